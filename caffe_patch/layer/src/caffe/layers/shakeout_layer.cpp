@@ -1,0 +1,185 @@
+#include "caffe/layers/shakeout_layer.hpp"
+
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "caffe/layer_factory.hpp"
+
+namespace caffe {
+namespace {
+
+string Field(const LayerParameter& layer, const char* field) {
+  return string("shakeout_param.") + field + " of '" + layer.name() + "'";
+}
+
+void CheckRanges(const LayerParameter& layer) {
+  const float tau = layer.shakeout_param().dropout_ratio();
+  const float c = layer.shakeout_param().shakeout_scale();
+  const float k = layer.shakeout_param().tanh_smooth_scale();
+  CHECK(tau >= 0 && tau < 1) << Field(layer, "dropout_ratio") << " must be in [0, 1), not " << tau;
+  CHECK(c >= 0 && std::isfinite(c))
+      << Field(layer, "shakeout_scale") << " must be finite and at least 0, not " << c;
+  CHECK(k > 0 && std::isfinite(k))
+      << Field(layer, "tanh_smooth_scale") << " must be finite and above 0, not " << k;
+}
+
+string OperatedType(const LayerParameter& layer) {
+  const string field = Field(layer, "operate_layer_type");
+  if (!layer.shakeout_param().has_operate_layer_type()) {
+    CHECK(layer.has_inner_product_param() != layer.has_convolution_param())
+        << field << " is not given, so the layer needs exactly one of inner_product_param and "
+        << "convolution_param";
+    return layer.has_inner_product_param() ? "InnerProduct" : "Convolution";
+  }
+  const string& type = layer.shakeout_param().operate_layer_type();
+  if (type == "InnerProduct") {
+    CHECK(layer.has_inner_product_param()) << field << " needs an inner_product_param";
+  } else {
+    CHECK(type == "Convolution" || type == "Deconvolution")
+        << field << " must be InnerProduct, Convolution or Deconvolution, not '" << type << "'";
+    CHECK(layer.has_convolution_param()) << field << " needs a convolution_param";
+  }
+  return type;
+}
+
+LayerParameter PlainParameter(const LayerParameter& layer) {
+  LayerParameter plain(layer);
+  plain.set_type(OperatedType(layer));
+  plain.clear_shakeout_param();
+  plain.clear_blobs();
+  plain.clear_loss_weight();  // The Shakeout layer adds its top to the loss itself.
+  return plain;
+}
+
+}  // namespace
+
+template <typename Dtype>
+void ShakeoutLayer<Dtype>::LayerSetUp(const Blobs& bottom, const Blobs& top) {
+  const LayerParameter& layer = this->layer_param_;
+  CheckRanges(layer);
+  CHECK(bottom[0] != top[0]) << "top of '" << layer.name() << "' must differ from its bottom: "
+                             << "Shakeout replaces a weight layer, so it cannot work in place";
+  tau_ = layer.shakeout_param().dropout_ratio();
+  k_ = layer.shakeout_param().tanh_smooth_scale();
+  factors_.kept_r = 1 / (1 - tau_);
+  factors_.c = layer.shakeout_param().shakeout_scale();
+  noisy_ = this->phase_ == TRAIN && tau_ > 0;
+
+  const LayerParameter plain = PlainParameter(layer);
+  weight_term_.layer = LayerRegistry<Dtype>::CreateLayer(plain);
+  weight_term_.layer->blobs() = this->blobs_;  // Weights given before SetUp are kept.
+  weight_term_.layer->SetUp(bottom, top);
+  this->blobs_ = weight_term_.layer->blobs();
+  this->param_propagate_down_.resize(this->blobs_.size(), true);
+  if (noisy_ && factors_.c > 0) SetUpSignTerm(plain, *bottom[0], top);
+}
+
+template <typename Dtype>
+void ShakeoutLayer<Dtype>::SetUpSignTerm(LayerParameter plain, const Blob<Dtype>& bottom,
+                                         const Blobs& top) {
+  if (plain.type() == "InnerProduct") {
+    plain.mutable_inner_product_param()->set_bias_term(false);
+  } else {
+    plain.mutable_convolution_param()->set_bias_term(false);
+  }
+  sign_term_.layer = LayerRegistry<Dtype>::CreateLayer(plain);
+  // With its blob given it runs no filler, so later layers start as in the plain net.
+  sign_term_.layer->blobs().emplace_back(new Blob<Dtype>(this->blobs_[0]->shape()));
+  sign_term_.input.ReshapeLike(bottom);
+  sign_term_.layer->SetUp(sign_term_.bottom, sign_term_.top);
+
+  LayerParameter sum;
+  sum.set_name(plain.name());
+  sum.set_type("Eltwise");
+  sum_ = LayerRegistry<Dtype>::CreateLayer(sum);
+  weight_term_.output.ReshapeLike(*top[0]);
+  sum_->SetUp(term_outputs_, top);
+}
+
+template <typename Dtype>
+void ShakeoutLayer<Dtype>::Reshape(const Blobs& bottom, const Blobs& top) {
+  weight_term_.layer->blobs() = this->blobs_;  // Callers may have replaced a blob.
+  weight_term_.layer->Reshape(bottom, top);
+  if (noisy_) weight_term_.input.ReshapeLike(*bottom[0]);
+  if (sign_term_.layer) sign_term_.input.ReshapeLike(*bottom[0]);
+}
+
+template <typename Dtype>
+void ShakeoutLayer<Dtype>::Forward_cpu(const Blobs& bottom, const Blobs& top) {
+  if (!noisy_) {
+    weight_term_.layer->Forward(bottom, top);
+    return;
+  }
+  const shakeout::Factors<Dtype> factors = factors_;
+  const Dtype* x = bottom[0]->cpu_data();
+  Dtype* for_weights = weight_term_.input.mutable_cpu_data();
+  if (!sign_term_.layer) {
+    mask_.Draw(bottom[0]->count(), tau_,
+               [=](int64_t i, uint8_t kept) { for_weights[i] = factors.OnWeights(kept) * x[i]; });
+    weight_term_.layer->Forward(weight_term_.bottom, top);
+    return;
+  }
+  Dtype* for_signs = sign_term_.input.mutable_cpu_data();
+  mask_.Draw(bottom[0]->count(), tau_, [=](int64_t i, uint8_t kept) {
+    const Dtype value = x[i];
+    for_weights[i] = factors.OnWeights(kept) * value;
+    for_signs[i] = factors.OnSigns(kept) * value;
+  });
+  const Dtype* w = this->blobs_[0]->cpu_data();
+  Dtype* s = signs().mutable_cpu_data();
+  ParallelFor(signs().count(), [=](int64_t i) { s[i] = shakeout::Sign(w[i]); });
+  weight_term_.layer->Forward(weight_term_.bottom, weight_term_.top);
+  sign_term_.layer->Forward(sign_term_.bottom, sign_term_.top);
+  sum_->Forward(term_outputs_, top);
+}
+
+template <typename Dtype>
+void ShakeoutLayer<Dtype>::Backward_cpu(const Blobs& top, const vector<bool>& propagate_down,
+                                        const Blobs& bottom) {
+  for (size_t i = 0; i < this->blobs_.size(); ++i) {
+    weight_term_.layer->set_param_propagate_down(i, this->param_propagate_down(i));
+  }
+  if (!noisy_) {
+    weight_term_.layer->Backward(top, propagate_down, bottom);
+    return;
+  }
+  const int count = bottom[0]->count();
+  const uint8_t* kept = mask_.Last(count);
+  weight_term_.layer->Backward(top, propagate_down, weight_term_.bottom);
+  if (sign_term_.layer) {
+    sign_term_.layer->set_param_propagate_down(0, this->param_propagate_down(0));
+    sign_term_.layer->Backward(top, propagate_down, sign_term_.bottom);
+    if (this->param_propagate_down(0)) AddSignGradient();
+  }
+  if (!propagate_down[0]) return;
+
+  const shakeout::Factors<Dtype> factors = factors_;
+  const Dtype* from_weights = weight_term_.input.cpu_diff();
+  Dtype* dx = bottom[0]->mutable_cpu_diff();
+  if (!sign_term_.layer) {
+    ParallelFor(count, [=](int64_t i) { dx[i] = factors.OnWeights(kept[i]) * from_weights[i]; });
+    return;
+  }
+  const Dtype* from_signs = sign_term_.input.cpu_diff();
+  ParallelFor(count, [=](int64_t i) {
+    dx[i] = factors.OnWeights(kept[i]) * from_weights[i] + factors.OnSigns(kept[i]) * from_signs[i];
+  });
+}
+
+template <typename Dtype>
+void ShakeoutLayer<Dtype>::AddSignGradient() {
+  const Dtype k = k_;
+  const Dtype* w = this->blobs_[0]->cpu_data();
+  Dtype* dw = this->blobs_[0]->mutable_cpu_diff();
+  Dtype* ds = signs().mutable_cpu_diff();
+  ParallelFor(signs().count(), [=](int64_t i) {
+    dw[i] += shakeout::SmoothSignSlope(w[i], k) * ds[i];
+    ds[i] = 0;  // The plain layer accumulates into it.
+  });
+}
+
+INSTANTIATE_CLASS(ShakeoutLayer);
+REGISTER_LAYER_CLASS(Shakeout);
+
+}  // namespace caffe
