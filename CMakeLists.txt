@@ -1,0 +1,105 @@
+cmake_minimum_required(VERSION 3.22)
+project(shakeout_caffe LANGUAGES CXX)
+
+option(USE_LEVELDB "Read and write LevelDB databases" ON)
+option(USE_HDF5 "Read and write HDF5 data and snapshots" ON)
+option(USE_OPENCV "Decode images" ON)
+option(BUILD_TESTS "Define the targets upstream_tests and shakeout_tests" OFF)
+option(SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_INSTALL_RPATH "$ORIGIN" "$ORIGIN/lib")
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # Relative paths let other clones share the cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+    ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+endif()
+# Without the first two, loops that compare or take roots do not vectorise. No result changes.
+add_compile_options(-fno-trapping-math -fno-math-errno -fno-semantic-interposition -Wno-psabi)
+if(SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+include(cmake/dependencies.cmake)
+include(caffe_patch/upstream.cmake)
+
+# Upstream's files change rarely and compile three times as fast in batches.
+function(compile_in_batches target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
+  target_compile_options(${target} PRIVATE -w)
+endfunction()
+set(OUR_WARNINGS -Wall -Wno-sign-compare)
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+set(proto_out ${generated}/caffe/proto)
+file(MAKE_DIRECTORY ${proto_out})
+add_custom_command(
+  OUTPUT ${proto_out}/caffe.pb.cc ${proto_out}/caffe.pb.h ${proto_out}/caffe_pb2.py
+  COMMAND ${PROTOC} -I ${CAFFE_ROOT}/src/caffe/proto --cpp_out=${proto_out}
+    --python_out=${proto_out} caffe.proto
+  COMMAND ${CMAKE_COMMAND} -E touch ${proto_out}/__init__.py
+  DEPENDS ${CAFFE_ROOT}/src/caffe/proto/caffe.proto)
+add_library(caffe_proto OBJECT ${proto_out}/caffe.pb.cc)
+target_link_libraries(caffe_proto PUBLIC caffe_dependencies)
+target_include_directories(caffe_proto SYSTEM PUBLIC ${generated} ${CAFFE_ROOT}/include)
+target_include_directories(caffe_proto PUBLIC caffe_patch caffe_patch/layer/include)
+
+file(GLOB upstream_sources ${CAFFE_ROOT}/src/caffe/*.cpp ${CAFFE_ROOT}/src/caffe/layers/*.cpp
+  ${CAFFE_ROOT}/src/caffe/solvers/*.cpp ${CAFFE_ROOT}/src/caffe/util/*.cpp)
+add_library(caffe_upstream OBJECT ${upstream_sources})
+target_link_libraries(caffe_upstream PUBLIC caffe_proto)
+target_compile_options(caffe_upstream PRIVATE -ftree-vectorize -fvect-cost-model=dynamic)
+compile_in_batches(caffe_upstream)
+
+# Shared, because layers register themselves through static objects.
+file(GLOB kernel_sources CONFIGURE_DEPENDS
+  caffe_patch/layer/src/caffe/layers/*.cpp caffe_patch/engines/*.cpp)
+file(GLOB runtime_sources CONFIGURE_DEPENDS caffe_patch/runtime/*.cpp)
+add_library(caffe SHARED ${kernel_sources} ${runtime_sources})
+target_link_libraries(caffe PUBLIC caffe_proto PRIVATE caffe_upstream)
+target_compile_options(caffe PRIVATE ${OUR_WARNINGS})
+target_link_options(caffe PRIVATE -Wl,--no-undefined)
+if(NOT SANITIZE)
+  set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS -O3)
+endif()
+
+# Each tool is a module that its console script loads, so `caffe train` can run Python layers.
+add_library(tool_entry OBJECT caffe_patch/binding/tool_entry.cpp)
+target_link_libraries(tool_entry PUBLIC caffe_dependencies)
+foreach(tool caffe convert_imageset compute_image_mean)
+  add_library(${tool}_tool MODULE ${CAFFE_ROOT}/tools/${tool}.cpp)
+  target_compile_definitions(${tool}_tool PRIVATE main=ToolMain)
+  target_compile_options(${tool}_tool PRIVATE -w -O1)
+  target_link_libraries(${tool}_tool PRIVATE caffe tool_entry)
+  install(TARGETS ${tool}_tool DESTINATION caffe/lib)
+endforeach()
+
+find_package(pybind11 CONFIG REQUIRED)
+file(GLOB binding_sources CONFIGURE_DEPENDS caffe_patch/binding/bind_*.cpp)
+pybind11_add_module(_caffe NO_EXTRAS ${binding_sources})
+# Hidden visibility would give the module a layer registry of its own.
+set_target_properties(_caffe PROPERTIES CXX_VISIBILITY_PRESET default)
+target_compile_options(_caffe PRIVATE ${OUR_WARNINGS} -Wno-attributes -O1)
+target_link_libraries(_caffe PRIVATE caffe)
+
+install(TARGETS caffe DESTINATION caffe/lib)
+install(TARGETS _caffe DESTINATION caffe)
+install(DIRECTORY ${CAFFE_ROOT}/python/caffe/ DESTINATION caffe
+  PATTERN test EXCLUDE PATTERN __pycache__ EXCLUDE PATTERN "*.cpp" EXCLUDE)
+install(FILES ${proto_out}/caffe_pb2.py ${proto_out}/__init__.py DESTINATION caffe/proto)
+install(FILES caffe_patch/binding/_tools.py ${CAFFE_PRISTINE}/LICENSE DESTINATION caffe)
+
+if(BUILD_TESTS)
+  add_subdirectory(tests/cpp EXCLUDE_FROM_ALL)
+endif()

@@ -1,0 +1,54 @@
+// What the parts of pycaffe's native module share.
+#ifndef CAFFE_BINDING_BINDING_HPP_
+#define CAFFE_BINDING_BINDING_HPP_
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
+
+#include <filesystem>
+#include <mutex>
+
+#include "caffe/net.hpp"
+
+PYBIND11_DECLARE_HOLDER_TYPE(T, boost::shared_ptr<T>)
+PYBIND11_MAKE_OPAQUE(std::vector<boost::shared_ptr<caffe::Blob<float>>>)
+
+namespace caffe::binding {
+
+namespace py = pybind11;
+using Path = std::filesystem::path;
+using BlobVec = std::vector<shared_ptr<Blob<float>>>;
+
+void BindBlob(py::module_& module);
+void BindLayer(py::module_& module);
+void BindNet(py::module_& module);
+void BindSolvers(py::module_& module);
+void BindLogging(py::module_& module);
+
+/// Lets other Python threads run, but keeps them from running the same net.
+class NetWork {
+ public:
+  explicit NetWork(Net<float>& net) : lock_(net.mutex()) {}
+
+ private:
+  py::gil_scoped_release release_;
+  std::lock_guard<std::recursive_mutex> lock_;
+};
+
+/// Makes `value` live as long as `owner`, in a way that the garbage collector can see: callbacks
+/// usually refer back to their net or solver.
+inline void KeepWith(py::handle owner, py::handle value) {
+  owner.attr("__dict__").attr("setdefault")("_kept", py::list()).attr("append")(value);
+}
+
+template <typename T>
+T* KeepWith(py::handle owner, T* value) {
+  KeepWith(owner, py::capsule(value, [](void* kept) { delete static_cast<T*>(kept); }));
+  return value;
+}
+
+}  // namespace caffe::binding
+
+#endif  // CAFFE_BINDING_BINDING_HPP_
