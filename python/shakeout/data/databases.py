@@ -1,0 +1,79 @@
+"""Examples as Caffe reads them: LMDBs of Datums, and the mean image."""
+
+from pathlib import Path
+
+import caffe
+import lmdb
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import ShakeoutError
+from ..files import StrPath, cache_folder, ensure_folder, write_file
+from ..progress import progress_bar
+from .dataset import Examples
+from .sources import load_dataset
+
+MEAN_FILE = "mean.binaryproto"
+PAGE_BYTES = 4096
+RECORDS_PER_TRANSACTION = 5_000
+
+
+def write_lmdb(examples: Examples, path: Path) -> None:
+    room = (len(examples) + 256) * (examples.images[0].nbytes + 2 * PAGE_BYTES)
+    try:
+        # Not synced here: the staged folder is, before it gets its name.
+        with lmdb.open(str(path), map_size=room, sync=False, lock=False) as database:
+            for first in range(0, len(examples), RECORDS_PER_TRANSACTION):
+                with database.begin(write=True) as transaction:
+                    for index in range(first, min(first + RECORDS_PER_TRANSACTION, len(examples))):
+                        label = int(examples.labels[index])
+                        datum = caffe.io.array_to_datum(examples.images[index], label)
+                        transaction.put(b"%08d" % index, datum.SerializeToString(), append=True)
+    except lmdb.Error as error:
+        raise ShakeoutError(f"cannot write the database {path}: {error}") from None
+
+
+def cached_lmdb(examples: Examples) -> Path:
+    path = cache_folder() / "lmdb" / examples.digest
+    return ensure_folder(path, lambda staged: write_lmdb(examples, staged))
+
+
+def mean_image(examples: Examples) -> NDArray[np.float32]:
+    mean: NDArray[np.float64] = examples.images.mean(axis=0, dtype=np.float64)
+    return mean.astype(np.float32)
+
+
+def write_mean(examples: Examples, path: Path) -> None:
+    write_file(path, caffe.io.array_to_blobproto(mean_image(examples)[None]).SerializeToString())
+
+
+def write_data(
+    name: str,
+    out: StrPath = "data",
+    *,
+    size: int | None = None,
+    subset_seed: int = 0,
+    data_dir: StrPath | None = None,
+    progress: bool = False,
+) -> Path:
+    """Writes OUT/NAME/{train,validation,test}_lmdb and the training mean; returns that folder."""
+    dataset = load_dataset(name, data_dir)
+    train = dataset.train if size is None else dataset.subset(size, subset_seed)
+    parts = {"train": train, "validation": dataset.validation, "test": dataset.test}
+    manifest = "".join(f"{part} {len(kept)} {kept.digest}\n" for part, kept in parts.items())
+
+    def fill(staged: Path) -> None:
+        write_file(staged / "contents.txt", manifest)
+        write_mean(train, staged / MEAN_FILE)
+        with progress_bar(f"Writing {dataset.name}", len(parts), progress) as report:
+            for done, (part, examples) in enumerate(parts.items(), start=1):
+                write_lmdb(examples, staged / f"{part}_lmdb")
+                report(done)
+
+    folder = ensure_folder(Path(out, dataset.name), fill)
+    listed = folder / "contents.txt"
+    if not listed.is_file() or listed.read_text() != manifest:
+        raise ShakeoutError(
+            f"{folder} already holds other data: remove it, or choose another --out"
+        )
+    return folder

@@ -1,0 +1,1 @@
+"""Experiments: sweeps of runs, and what is concluded from them."""

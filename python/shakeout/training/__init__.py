@@ -1,0 +1,8 @@
+"""A run's description to its record, one at a time or in sweeps."""
+
+from .describe import describe_run
+from .evaluation import Score, evaluate
+from .run import train
+from .sweep import sweep
+
+__all__ = ["Score", "describe_run", "evaluate", "sweep", "train"]

@@ -1,0 +1,150 @@
+"""One run: its description goes in, and its record comes out."""
+
+import platform
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import caffe
+import numpy as np
+from filelock import FileLock
+
+from .. import nets
+from ..data import SOURCES, Dataset, cached_lmdb, load_dataset, write_mean
+from ..data.databases import MEAN_FILE
+from ..errors import ShakeoutError
+from ..files import StrPath, write_file
+from ..progress import progress_bar
+from ..record import RECORD_FILE, Histogram, RunRecord, RunSpec, read, read_record
+from .checkpoints import Checkpoints
+from .evaluation import DEPLOY_FILE, Evaluator
+from .loop import STEPS_PER_CALL, TrainingLoop
+
+SPEC_FILE = "run.json"
+LOCK_FILE = ".lock"
+WEIGHTS_FILE = "weights.caffemodel"
+CURVE_EXAMPLES = 2_000
+HISTOGRAM_BINS = 101
+
+
+def train(
+    spec: RunSpec,
+    out: StrPath,
+    *,
+    data_dir: StrPath | None = None,
+    keep_weights: bool = True,
+    progress: bool = False,
+) -> RunRecord:
+    """Trains in the folder `out`. A stopped run carries on, and a finished one is read back."""
+    started = time.monotonic()
+    run = Path(out).absolute()
+    dataset = load_dataset(spec.data, data_dir)
+    refuse_foreign_folder(run)
+    run.mkdir(parents=True, exist_ok=True)
+    with FileLock(run / LOCK_FILE):
+        claim(run, spec)
+        if (run / RECORD_FILE).exists():
+            return read_record(run)
+        title = f"{spec.net}, {spec.noise.method}"
+        with (
+            caffe.log_to(run / "caffe.log"),
+            progress_bar(title, spec.schedule.iterations, progress) as report,
+        ):
+            record = fit(spec, dataset, run, keep_weights, started, report)
+        record.write(run / RECORD_FILE)
+        Checkpoints(run).discard()
+        return record
+
+
+def refuse_foreign_folder(run: Path) -> None:
+    names = {path.name for path in run.glob("*")} - {LOCK_FILE, f"{SPEC_FILE}.partial"}
+    if names and SPEC_FILE not in names:
+        raise ShakeoutError(f"{run} holds files that are not a run's: choose a new or empty folder")
+
+
+def claim(run: Path, spec: RunSpec) -> None:
+    if not (run / SPEC_FILE).exists():
+        spec.write(run / SPEC_FILE)
+    stored = read(RunSpec, run / SPEC_FILE)
+    if changed := [name for name, value in spec if getattr(stored, name) != value]:
+        raise ShakeoutError(
+            f"{run} holds a run with another {', '.join(changed)}: choose another folder"
+        )
+
+
+def write_caffe_files(spec: RunSpec, dataset: Dataset, run: Path) -> Path:
+    """Writes the nets, the mean and the solver, and returns the solver's path."""
+    architecture, source = nets.ARCHITECTURES[spec.net], SOURCES[spec.data]
+    subset = dataset.subset(spec.size, spec.seeds.subset)
+    feed = nets.Feed(
+        cached_lmdb(subset), run / MEAN_FILE, spec.schedule.batch_size, order_seed=spec.seeds.order
+    )
+    if architecture.subtracts_mean:
+        write_mean(subset, feed.mean)
+    net_file, solver_file = run / "train.prototxt", run / "solver.prototxt"
+    write_file(net_file, str(nets.training_net(architecture, spec.noise, source, feed)))
+    write_file(run / DEPLOY_FILE, str(nets.deploy_net(architecture, spec.noise, source)))
+    solver = nets.solver(
+        spec.schedule,
+        net_file,
+        Checkpoints(run).prefix,
+        random_seed=spec.seeds.weights,
+        noise_seed=spec.seeds.noise,
+        display=100,
+        average_loss=STEPS_PER_CALL,
+    )
+    write_file(solver_file, str(solver))
+    return solver_file
+
+
+def fit(
+    spec: RunSpec,
+    dataset: Dataset,
+    run: Path,
+    keep_weights: bool,
+    started: float,
+    report: Callable[[int], None],
+) -> RunRecord:
+    architecture = nets.ARCHITECTURES[spec.net]
+    solver = caffe.get_solver(write_caffe_files(spec, dataset, run))
+    evaluator = Evaluator(run, architecture)
+    evaluator.net.share_with(solver.net)
+    watched = dataset.validation[:CURVE_EXAMPLES]
+    loop = TrainingLoop(solver, Checkpoints(run), lambda: evaluator.error(watched), started)
+    outcome: dict[str, Any] = {}
+    try:
+        loop.run(report)
+        outcome["weight_histogram"] = histogram(solver.net, architecture.noisy_layer)
+        outcome["validation_error"] = loop.measure(lambda: evaluator.error(dataset.validation))
+        if spec.score_test:
+            outcome["test_error"] = loop.measure(lambda: evaluator.error(dataset.test))
+        if keep_weights:
+            solver.net.save(run / WEIGHTS_FILE)
+            outcome["weights_file"] = WEIGHTS_FILE
+    except caffe.DivergenceError as error:
+        outcome = {"divergence": str(error)}
+    return RunRecord(
+        spec=spec,
+        data_digest=dataset.digest,
+        versions={
+            "shakeout-caffe": version("shakeout-caffe"),
+            "caffe": caffe.__version__,
+            "python": platform.python_version(),
+            "numpy": np.__version__,
+        },
+        threads=caffe.num_threads(),
+        seconds=loop.seconds(),
+        curve=tuple(loop.curve),
+        **outcome,
+    )
+
+
+def histogram(net: Any, layer: str) -> Histogram:
+    if not all(np.isfinite(blob.data).all() for blobs in net.params.values() for blob in blobs):
+        raise caffe.DivergenceError("the last iteration left weights that are not finite")
+    weights = net.params[layer][0].data.astype(np.float64)
+    limit = float(np.quantile(np.abs(weights), 0.999)) or 1.0
+    counts, edges = np.histogram(weights, HISTOGRAM_BINS, (-limit, limit))
+    return Histogram(limit=limit, density=tuple(counts / weights.size / np.diff(edges)))
