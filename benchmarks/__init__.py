@@ -1,0 +1,1 @@
+"""Times our engines, the stock engines and PyTorch side by side. Run scripts/benchmark."""

@@ -1,0 +1,145 @@
+"""Checks that the implementations compute the same thing, then times them in turn."""
+
+import argparse
+import csv
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import caffe
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+
+from .caffe_worker import write_reference
+from .cases import OTHERS, PAPER, Case
+from .layer_cost import gemm_gigaflops, layer_costs
+from .worker import Implementation, Worker
+
+OURS = "shakeout-caffe"
+ROUND_MS = 250
+# A unit that rounding tips across a ReLU or a pooling tie moves a gradient by more than 1e-5.
+AGREEMENT = 5e-3
+
+
+def implementations(case: Case, families: list[str]) -> list[Implementation]:
+    cap = os.environ.get("ONEDNN_MAX_CPU_ISA")
+    flags = Path("/proc/cpuinfo").read_text()
+    stock = {"CAFFE_ENGINE": "CAFFE"}
+    if "avx2" in flags:  # An older OpenBLAS does not recognise newer processors.
+        stock["OPENBLAS_CORETYPE"] = "SkylakeX" if "avx512f" in flags and not cap else "Haswell"
+    # Otherwise PyTorch's large temporaries go back to the kernel, and fault in again, each step.
+    torch = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+    torch["TORCHINDUCTOR_FREEZING"] = "1"  # Packs the weights for inference.
+    if cap:
+        torch |= {"ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+    modes = ["eager", "compile"]
+    if case.name not in ("autoencoder", "fc4096", "wide-shakeout"):
+        modes = ["eager", "channels-last", "compile-channels-last"]
+    every = [
+        Implementation(OURS),
+        Implementation("stock", stock),
+        Implementation("stock-one-thread", stock | {"OMP_NUM_THREADS": "1"}),
+        *(Implementation(f"pytorch-{mode}", torch) for mode in modes),
+    ]
+    return [each for each in every if each.name.startswith((OURS, *families))]
+
+
+def check_agreement(workers: list[Worker], folder: Path) -> None:
+    for worker in workers:
+        worker.ask("gradients", str(folder / f"{worker.name}.npz"))
+        ours, theirs = (np.load(folder / f"{name}.npz") for name in (OURS, worker.name))
+        for name, value in theirs.items():
+            gap = np.linalg.norm(value - ours[name])
+            if not gap <= AGREEMENT * np.linalg.norm(value):
+                raise SystemExit(f"{worker.name} disagrees with {OURS} on {name}")
+
+
+def time_task(workers: list[Worker], task: str, rounds: int) -> list[list[float]]:
+    for worker in workers:
+        worker.ask(task, 2)
+    steps = [max(1, round(ROUND_MS / worker.ask(task, 2))) for worker in workers]
+    times: list[list[float]] = [[] for _ in workers]
+    for _ in range(rounds):
+        for worker, count, own in zip(workers, steps, times, strict=True):
+            time.sleep(0.03)  # Lets the last worker's threads stop spinning.
+            own.append(worker.ask(task, count))
+    return times
+
+
+def measure(
+    case: Case, folder: Path, args: argparse.Namespace, peak: float
+) -> Iterator[dict[str, Any]]:
+    case.write(folder)
+    operations = write_reference(folder)
+    workers = [Worker(each, folder) for each in implementations(case, args.against)]
+    try:
+        check_agreement(workers, folder)
+        for task in ("train", "evaluate"):
+            times = time_task(workers, task, args.rounds)
+            for worker, own in zip(workers, times, strict=True):
+                median, is_training = statistics.median(own), task == "train"
+                yield {
+                    "net": case.name,
+                    "task": task,
+                    "implementation": worker.name,
+                    "ms": round(median, 3),
+                    "min_ms": round(min(own), 3),
+                    "max_ms": round(max(own), 3),
+                    "times_ours": round(median / statistics.median(times[0]), 2),
+                    "peak_mb": round(worker.ask("memory")) if is_training else "",
+                    "gemm_share": round(operations / median / 1e6 / peak, 2) if is_training else "",
+                }
+    finally:
+        for worker in workers:
+            worker.close()
+
+
+def report(rows: list[dict[str, Any]], path: Path | None) -> None:
+    table = Table(*rows[0], box=None)
+    for row in rows:
+        table.add_row(*map(str, row.values()))
+    Console(width=130).print(table)
+    if path:
+        with path.open("w", newline="") as file:
+            writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+            writer.writeheader()
+            writer.writerows(rows)
+
+
+def main() -> None:
+    cases = {case.name: case for case in PAPER + OTHERS}
+    groups = {"paper": [c.name for c in PAPER], "others": [c.name for c in OTHERS]}
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    parser.add_argument("what", nargs="*", help=f"any of: {', '.join([*groups, 'layer', *cases])}")
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--against", nargs="*", default=["stock", "pytorch"], metavar="BASELINE")
+    parser.add_argument(
+        "--csv", type=Path, help="for the nets; the layer's gets -layer in its name"
+    )
+    args = parser.parse_args()
+    names = [name for word in args.what or [*groups, "layer"] for name in groups.get(word, [word])]
+    if unknown := set(names) - {*cases, "layer"}:
+        parser.error(f"unknown: {', '.join(unknown)}")
+
+    rows = []
+    with tempfile.TemporaryDirectory() as work, caffe.log_to(os.devnull):
+        peak = gemm_gigaflops(Path(work))
+        print(f"{caffe.num_threads()} threads; a large GEMM runs at {peak:.0f} GFLOP/s")
+        if "layer" in names:
+            path = args.csv and args.csv.with_stem(f"{args.csv.stem}-layer")
+            report(list(layer_costs(Path(work), args.rounds)), path)
+        for name in filter(cases.__contains__, names):
+            with tempfile.TemporaryDirectory() as folder:
+                measured = list(measure(cases[name], Path(folder), args, peak))
+            report(measured, None)
+            rows += measured
+    if rows and args.csv:
+        report(rows, args.csv)
+
+
+main()

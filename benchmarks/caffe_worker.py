@@ -1,0 +1,73 @@
+"""Caffe's side: our engines or, with CAFFE_ENGINE=CAFFE, the stock ones."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import caffe
+import numpy as np
+
+CHECK_SEED = 7
+
+
+def first_pass(folder: Path) -> Any:
+    """The net after one forward and backward pass, with the solver's initial weights."""
+    caffe.set_random_seed(1)
+    net = caffe.Net(folder / "net.prototxt", caffe.TRAIN)
+    caffe.set_random_seed(CHECK_SEED)
+    net.forward()
+    net.backward()
+    return net
+
+
+def write_reference(folder: Path) -> float:
+    """Saves the weights, batch and masks for PyTorch; returns a step's textbook FLOP."""
+    net = first_pass(folder)
+    weights = {f"{n}/{i}": b.data for n, blobs in net.params.items() for i, b in enumerate(blobs)}
+    np.savez(folder / "weights.npz", **weights)
+    batch = {name: net.blobs[name].data for name in ("data", "label") if name in net.blobs}
+    # Under one seed, a Dropout layer on ones gives the r of a Shakeout layer.
+    (folder / "probe.prototxt").write_text(
+        'layer { name: "x" type: "Input" top: "x" } layer { name: "r" type: "Dropout" bottom: "x" top: "r" }'
+    )
+    probe = caffe.Net(folder / "probe.prototxt", caffe.TRAIN)
+    caffe.set_random_seed(CHECK_SEED)
+    operations, is_first = 0.0, True
+    for name, layer in net.layer_dict.items():
+        if layer.type == "Shakeout":
+            probe.blobs["x"].reshape(*net.blobs[net.bottom_names[name][0]].shape)
+            probe.blobs["x"].data[...] = 1
+            batch[f"r/{name}"] = probe.forward()["r"].copy()
+        if layer.type in ("Shakeout", "InnerProduct", "Convolution"):
+            products = net.blobs[net.top_names[name][0]].count * layer.blobs[0].data[0].size
+            operations += (
+                2 * products * (2 if is_first else 3) * (2 if layer.type == "Shakeout" else 1)
+            )
+            is_first = False
+    np.savez(folder / "batch.npz", **batch)
+    return operations
+
+
+class CaffeWorker:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @cached_property
+    def solver(self) -> Any:
+        return caffe.get_solver(self.folder / "solver.prototxt")
+
+    @cached_property
+    def test_net(self) -> Any:
+        return caffe.Net(self.folder / "net.prototxt", caffe.TEST)
+
+    def gradients(self) -> dict[str, Any]:
+        net = first_pass(self.folder)
+        gradients = {name: blobs[0].diff for name, blobs in net.params.items()}
+        return {"loss": net.blobs["loss"].data, **gradients}
+
+    def train(self, steps: int) -> None:
+        self.solver.step(steps)
+
+    def evaluate(self, steps: int) -> None:
+        for _ in range(steps):
+            self.test_net.forward()

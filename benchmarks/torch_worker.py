@@ -1,0 +1,88 @@
+"""PyTorch's side. It never imports caffe's native code, so that its memory is its own."""
+
+import importlib.util
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from google.protobuf import text_format
+
+from .torch_net import TorchNet, Weighted
+
+
+def read_net(folder: Path) -> Any:
+    package = importlib.util.find_spec("caffe")
+    assert package is not None
+    schema = Path(str(package.origin)).parent / "proto/caffe_pb2.py"
+    spec = importlib.util.spec_from_file_location("caffe_pb2", schema)
+    assert spec is not None
+    assert spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return text_format.Parse((folder / "net.prototxt").read_text(), module.NetParameter())
+
+
+class TorchWorker:
+    def __init__(self, folder: Path, channels_last: bool, compiled: bool) -> None:
+        torch.set_flush_denormal(True)
+        self.folder = folder
+        net = read_net(folder)
+        weights: dict[str, list[Any]] = {}
+        for key, blob in np.load(folder / "weights.npz").items():
+            weights.setdefault(key.rpartition("/")[0], []).append(torch.from_numpy(blob))
+        self.layout = torch.channels_last if channels_last else torch.contiguous_format
+        self.module = TorchNet(net, weights).to(memory_format=self.layout)
+        self.forward = torch.compile(self.module) if compiled else self.module
+        self.optimizer = torch.optim.SGD(
+            self.module.parameters(), lr=0.001, momentum=0.9, weight_decay=0.0005, fused=True
+        )
+        self.next_batch = self.batches(net.layer[0])
+
+    def batches(self, layer: Any) -> Callable[[], tuple[Any, Any]]:
+        """From memory, where Caffe reads an LMDB."""
+        examples = np.load(self.folder / "examples.npz")
+        images = torch.from_numpy(examples["images"]).contiguous(memory_format=self.layout)
+        labels = torch.from_numpy(examples["labels"]).long()
+        mean = images.float().mean(0, keepdim=True) if layer.transform_param.mean_file else None
+        size, scale = layer.data_param.batch_size, layer.transform_param.scale
+        starts = itertools.cycle(range(0, len(labels) - size + 1, size))
+
+        def next_batch() -> tuple[Any, Any]:
+            start = next(starts)
+            pixels = images[start : start + size].float()
+            return pixels.mul_(scale) if mean is None else pixels.sub_(mean), labels[
+                start : start + size
+            ]
+
+        return next_batch
+
+    def gradients(self) -> dict[str, Any]:
+        given = {
+            name: torch.from_numpy(a) for name, a in np.load(self.folder / "batch.npz").items()
+        }
+        weighted = {n: m for n, m in self.module.named_children() if isinstance(m, Weighted)}
+        for name, layer in weighted.items():
+            layer.fixed_r = given.get(f"r/{name}")
+        data = given["data"].contiguous(memory_format=self.layout)
+        loss = self.module(data, given.get("label", data).long())
+        loss.backward()
+        for layer in weighted.values():
+            layer.fixed_r = None
+        gradients = {name: layer.weight.grad.numpy() for name, layer in weighted.items()}
+        return {"loss": loss.detach().numpy(), **gradients}
+
+    def train(self, steps: int) -> None:
+        self.module.train()
+        for _ in range(steps):
+            self.optimizer.zero_grad()
+            self.forward(*self.next_batch()).backward()
+            self.optimizer.step()
+
+    def evaluate(self, steps: int) -> None:
+        self.module.eval()
+        with torch.inference_mode():
+            for _ in range(steps):
+                self.forward(*self.next_batch())
