@@ -28,7 +28,8 @@ def write_reference(folder: Path) -> float:
     batch = {name: net.blobs[name].data for name in ("data", "label") if name in net.blobs}
     # Under one seed, a Dropout layer on ones gives the r of a Shakeout layer.
     (folder / "probe.prototxt").write_text(
-        'layer { name: "x" type: "Input" top: "x" } layer { name: "r" type: "Dropout" bottom: "x" top: "r" }'
+        'layer { name: "x" type: "Input" top: "x" }'
+        'layer { name: "r" type: "Dropout" bottom: "x" top: "r" }'
     )
     probe = caffe.Net(folder / "probe.prototxt", caffe.TRAIN)
     caffe.set_random_seed(CHECK_SEED)

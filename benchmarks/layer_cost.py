@@ -8,21 +8,22 @@ from typing import Any
 
 import caffe
 import numpy as np
+from caffe import layers
 
 SHAPES = ((100, 4096, 10), (100, 784, 256), (64, 1024, 1024), (256, 4096, 4096))
 
 
 def layer_net(folder: Path, batch: int, inputs: int, outputs: int, c: float | None) -> Any:
     """With c None: Dropout, then InnerProduct."""
-    inner = f'top: "y" inner_product_param {{ num_output: {outputs} weight_filler {{ type: "xavier" }} }}'
-    body = f'layer {{ name: "y" type: "Shakeout" bottom: "x" {inner} shakeout_param {{ shakeout_scale: {c} }} }}'
+    spec = caffe.NetSpec()
+    spec.x = layers.Input(shape={"dim": [batch, inputs]})
+    inner = {"num_output": outputs, "weight_filler": {"type": "xavier"}}
     if c is None:
-        body = f"""layer {{ name: "r" type: "Dropout" bottom: "x" top: "r" }}
-                   layer {{ name: "y" type: "InnerProduct" bottom: "r" {inner} }}"""
+        spec.y = layers.InnerProduct(layers.Dropout(spec.x), inner_product_param=inner)
+    else:
+        spec.y = layers.Shakeout(spec.x, shakeout_scale=c, inner_product_param=inner)
     path = folder / "layer.prototxt"
-    path.write_text(f"""force_backward: true
-        layer {{ name: "x" type: "Input" top: "x" input_param {{ shape {{ dim: [{batch}, {inputs}] }} }} }}
-        {body}""")
+    path.write_text(f"force_backward: true\n{spec.to_proto()}")
     net = caffe.Net(path, caffe.TRAIN)
     random = np.random.default_rng(0)
     net.blobs["x"].data[...] = random.standard_normal((batch, inputs))

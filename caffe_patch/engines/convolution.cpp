@@ -81,6 +81,7 @@ class Convolution : public Base {
     }
     if (!convolver_ || !(shape == shape_)) {
       convolver_ = CreateWinogradConvolver(shape);
+      if (!convolver_) convolver_ = CreatePatchConvolver(shape);
       if (!convolver_) convolver_ = CreateDirectConvolver(shape);
       shape_ = shape;
     }

@@ -34,7 +34,8 @@ class Convolver {
 
 std::unique_ptr<Convolver> CreateDirectConvolver(const ConvolutionShape& shape);
 
-/// Null where Winograd's algorithm does not apply, or would not pay.
+/// Each is null where its algorithm does not apply, or would not pay.
+std::unique_ptr<Convolver> CreatePatchConvolver(const ConvolutionShape& shape);
 std::unique_ptr<Convolver> CreateWinogradConvolver(const ConvolutionShape& shape);
 
 }  // namespace caffe::engines

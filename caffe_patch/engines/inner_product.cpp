@@ -14,8 +14,7 @@ class InnerProduct : public InnerProductLayer<float> {
  protected:
   void Forward_cpu(const Blobs& bottom, const Blobs& top) override {
     float* y = top[0]->mutable_cpu_data();
-    forward_.Run({false, !transpose_, M_, N_, K_, 0}, bottom[0]->cpu_data(), blobs_[0]->cpu_data(),
-                 y);
+    forward_.Run(!transpose_, M_, N_, K_, bottom[0]->cpu_data(), Data(blobs_[0].get()), y);
     if (!bias_term_) return;
     const float* bias = blobs_[1]->cpu_data();
     ForEachCell(M_, N_, [=](int64_t i, int64_t column) { y[i] += bias[column]; });
@@ -29,22 +28,22 @@ class InnerProduct : public InnerProductLayer<float> {
       const float* x = bottom[0]->cpu_data();
       const auto [dw, beta] = Diff(blobs_[0].get()).Accumulate();
       if (transpose_) {
-        weight_gradient_.Run({true, false, K_, N_, M_, beta}, x, dy, dw);
+        Multiply({true, false, K_, N_, M_, beta}, x, dy, dw);
       } else {
-        weight_gradient_.Run({true, false, N_, K_, M_, beta}, dy, x, dw);
+        Multiply({true, false, N_, K_, M_, beta}, dy, x, dw);
       }
     }
     if (bias_term_ && param_propagate_down_[1]) {
       sums_.AddTo(blobs_[1]->mutable_cpu_diff(), dy, M_, N_);
     }
     if (propagate_down[0]) {
-      input_gradient_.Run({false, transpose_, M_, K_, N_, 0}, dy, blobs_[0]->cpu_data(),
-                          Diff(bottom[0]).Write(Layout::kPlain));
+      Multiply({false, transpose_, M_, K_, N_, 0}, dy, blobs_[0]->cpu_data(),
+               Diff(bottom[0]).Write(Layout::kPlain));
     }
   }
 
  private:
-  MatrixProduct forward_, weight_gradient_, input_gradient_;
+  WeightProduct forward_{phase_ == TEST};
   ColumnSums sums_;
 };
 

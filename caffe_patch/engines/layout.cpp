@@ -1,27 +1,17 @@
 #include "engines/layout.hpp"
 
 #include "engines/hooks.hpp"
-#include "engines/onednn.hpp"
+#include "engines/transpose.hpp"
 
 namespace caffe {
-namespace {
-
-using Tag = dnnl::memory::format_tag;
-
-void Transpose(ImageDims dims, const float* from, Tag from_order, float* to, Tag to_order) {
-  const dnnl::memory::dims sizes = {dims.images, dims.channels, dims.pixels};
-  engines::Reorder({sizes, engines::kFloat, from_order}, {sizes, engines::kFloat, to_order})
-      .Run(from, to);
-}
-
-}  // namespace
 
 void LazyContent::WriteOut(void* plain, size_t bytes) {
   if (state == kZeros) {
     memset(plain, 0, bytes);
     state = kPlainOnly;
   } else {
-    Transpose(dims, channels_last.data(), Tag::nwc, static_cast<float*>(plain), Tag::ncw);
+    engines::Transpose(dims.images, dims.pixels, dims.channels, channels_last.data(),
+                       static_cast<float*>(plain));
     state = kBoth;
   }
 }
@@ -58,7 +48,7 @@ const float* Tensor::Read(Layout wanted) const {
   const float* plain = static_cast<const float*>(memory_->cpu_data());
   if (IsPlain(wanted)) return plain;
   float* converted = lazy.channels_last.Reserve(dims_.count());
-  Transpose(dims_, plain, Tag::ncw, converted, Tag::nwc);
+  Transpose(dims_.images, dims_.channels, dims_.pixels, plain, converted);
   lazy.dims = dims_;
   lazy.state = lazy.viewers > 0 ? LazyContent::kPlainOnly : LazyContent::kBoth;
   return converted;

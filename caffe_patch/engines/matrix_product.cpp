@@ -5,36 +5,43 @@
 
 namespace caffe {
 namespace engines {
-namespace {
 
-void Sgemm(const MatrixProduct::Shape& s, float alpha, const float* a, const float* b, float* c) {
+void Multiply(const ProductShape& s, const float* a, const float* b, float* c, float alpha) {
+  if (s.m == 0) return;
+  const FlushDenormalsEverywhere flush;
   CHECK_EQ(dnnl_sgemm(s.transpose_a ? 'T' : 'N', s.transpose_b ? 'T' : 'N', s.m, s.n, s.k, alpha, a,
                       s.transpose_a ? s.m : s.k, b, s.transpose_b ? s.k : s.n, s.beta, c, s.n),
            dnnl_success);
 }
 
-Primitive Matmul(const MatrixProduct::Shape& s) {
+void WeightProduct::Run(bool transpose_b, int m, int n, int k, const float* a, const Tensor& b,
+                        float* c) {
   using Tag = dnnl::memory::format_tag;
-  const dnnl::memory::desc a({s.m, s.k}, kFloat, s.transpose_a ? Tag::ba : Tag::ab);
-  const dnnl::memory::desc b({s.k, s.n}, kFloat, s.transpose_b ? Tag::ba : Tag::ab);
-  const dnnl::memory::desc c({s.m, s.n}, kFloat, Tag::ab);
-  return Primitive(Describe<dnnl::matmul>(std::tuple(a, b, c)),
-                   {{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, {DNNL_ARG_DST, c}});
-}
-
-}  // namespace
-
-void MatrixProduct::Run(const Shape& s, const float* a, const float* b, float* c) {
-  if (s.m == 0) return;
+  const float* plain = b.Read(Layout::kPlain);
+  // Measured: on weights that change, matmul beats sgemm only where they are large and transposed.
+  if (m < 16 || n < 32 || !(is_settled_ || (transpose_b && int64_t{n} * k >= 1 << 20))) {
+    return Multiply({false, transpose_b, m, n, k, 0}, a, plain, c);
+  }
+  const auto key = std::tuple(m, n, k, MaxThreads());
+  if (key != prepared_for_) {
+    const dnnl::memory::desc rows({m, k}, kFloat, Tag::ab), result({m, n}, kFloat, Tag::ab);
+    const dnnl::memory::desc given({k, n}, kFloat, transpose_b ? Tag::ba : Tag::ab);
+    const auto product = Describe<dnnl::matmul>(std::tuple(
+        rows, is_settled_ ? dnnl::memory::desc({k, n}, kFloat, Tag::any) : given, result));
+    const dnnl::memory::desc weights = product.weights_desc();
+    matmul_ = Primitive(
+        product, {{DNNL_ARG_SRC, rows}, {DNNL_ARG_WEIGHTS, weights}, {DNNL_ARG_DST, result}});
+    if (is_settled_ && weights != packed_layout_) {
+      packed_layout_ = weights;
+      pack_ = Reorder(given, weights);
+      packed_.Reserve(weights.get_size() / sizeof(float));
+      last_packed_ = Derivation();
+    }
+    prepared_for_ = key;
+  }
   const FlushDenormalsEverywhere flush;
-  // Measured: matmul wins only where B must be transposed, and is used often enough to repay that.
-  const bool use_matmul =
-      s.transpose_b && s.beta == 0 && s.m >= 32 && int64_t{s.n} * s.k >= 1 << 20;
-  if (!use_matmul) return Sgemm(s, 1, a, b, c);
-  const auto key = std::tuple(s.transpose_a, s.transpose_b, s.m, s.n, s.k, s.beta, MaxThreads());
-  if (!matmul_ || key != prepared_for_) matmul_ = Matmul(s);
-  prepared_for_ = key;
-  matmul_.Run(a, b, c);
+  if (is_settled_ && last_packed_.IsStale(b)) pack_.Run(plain, packed_.data());
+  matmul_.Run(a, is_settled_ ? packed_.data() : plain, c);
 }
 
 }  // namespace engines
@@ -43,8 +50,7 @@ bool FastGemm(bool transpose_a, bool transpose_b, int m, int n, int k, float alp
               const float* b, float beta, float* c) {
   // Upstream's layers make many tiny calls, for which BLAS has the lower overhead.
   if (!FastEnginesEnabled() || int64_t{m} * n * k < 32768) return false;
-  const engines::FlushDenormalsEverywhere flush;
-  engines::Sgemm({transpose_a, transpose_b, m, n, k, beta}, alpha, a, b, c);
+  engines::Multiply({transpose_a, transpose_b, m, n, k, beta}, a, b, c, alpha);
   return true;
 }
 

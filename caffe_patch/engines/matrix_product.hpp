@@ -3,24 +3,34 @@
 
 #include <tuple>
 
+#include "engines/layout.hpp"
 #include "engines/onednn.hpp"
 
 namespace caffe::engines {
 
-/// C = op(A) op(B) + beta C, for a caller that repeats one shape.
-class MatrixProduct {
- public:
-  struct Shape {
-    bool transpose_a, transpose_b;
-    int m, n, k;
-    float beta;
-  };
+/// C = op(A) op(B) + beta C, for dense row-major matrices.
+struct ProductShape {
+  bool transpose_a, transpose_b;
+  int m, n, k;
+  float beta;
+};
 
-  void Run(const Shape& shape, const float* a, const float* b, float* c);
+void Multiply(const ProductShape& shape, const float* a, const float* b, float* c, float alpha = 1);
+
+/// C = A op(B) for weights B. If they are `settled`, as in testing, they are kept in oneDNN's own
+/// layout until they change.
+class WeightProduct {
+ public:
+  explicit WeightProduct(bool settled) : is_settled_(settled) {}
+  void Run(bool transpose_b, int m, int n, int k, const float* a, const Tensor& b, float* c);
 
  private:
-  std::tuple<bool, bool, int, int, int, float, int> prepared_for_;
-  Primitive matmul_;
+  const bool is_settled_;
+  std::tuple<int, int, int, int> prepared_for_;
+  Primitive matmul_, pack_;
+  dnnl::memory::desc packed_layout_;
+  Buffer<float> packed_;
+  Derivation last_packed_;
 };
 
 }  // namespace caffe::engines

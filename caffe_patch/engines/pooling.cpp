@@ -44,11 +44,23 @@ struct Site {
 
   template <typename Body>
   void ForEachSource(const Body& body) const {
-    for (int row = rows.begin; row < rows.end; ++row) {
-      for (int column = columns.begin; column < columns.end; ++column) {
-        body(row, column, other_image + (row * other_width + column) * channels);
+    const auto over = [&](int height, int width) {
+#pragma GCC unroll 3
+      for (int row = rows.begin, i = 0; i < height; ++i, ++row) {
+#pragma GCC unroll 3
+        for (int column = columns.begin, j = 0; j < width; ++j, ++column) {
+          body(row, column, other_image + (row * other_width + column) * channels);
+        }
       }
-    }
+    };
+    // With constant sizes, the usual windows become straight code.
+    const int height = rows.end - rows.begin, width = columns.end - columns.begin;
+    if (height == 1 && width == 1) return over(1, 1);
+    if (height == 2 && width == 2) return over(2, 2);
+    if (height == 3 && width == 3) return over(3, 3);
+    if (height == 1 && width == 2) return over(1, 2);
+    if (height == 2 && width == 1) return over(2, 1);
+    over(height, width);
   }
 };
 
@@ -67,12 +79,12 @@ void ForEachSite(int images, int channels, const std::vector<Span>& rows,
       const int y = line % height;
       const Span row_span = rows[y];
       const int64_t other_image = line / height * other_height * other_across * depth;
-      CoverWithVectors<decltype(lanes)::value>(depth, [&](auto fitted, int first) {
-        for (int x = 0; x < across; ++x) {
+      for (int x = 0; x < across; ++x) {
+        CoverWithVectors<decltype(lanes)::value>(depth, [&](auto fitted, int first) {
           body(fitted, Site{y, x, row_span, column_spans[x], (line * across + x) * depth + first,
                             other_image + first, other_across, depth});
-        }
-      });
+        });
+      }
     }
   });
 }

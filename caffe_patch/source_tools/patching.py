@@ -34,10 +34,11 @@ def copy_changed(source: Path, target: Path) -> None:
     for name in BUILT_FOLDERS:
         for path in (source / name).rglob("*"):
             twin = target / path.relative_to(source)
-            if path.is_file() and "__pycache__" not in path.parts:
-                if not twin.exists() or not filecmp.cmp(path, twin, shallow=False):
-                    twin.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(path, twin)
+            if not path.is_file() or "__pycache__" in path.parts:
+                continue
+            if not twin.exists() or not filecmp.cmp(path, twin, shallow=False):
+                twin.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, twin)
 
 
 def patch_copy(pristine: Path, patched: Path) -> None:

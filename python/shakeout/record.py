@@ -49,7 +49,7 @@ class Seeds(Stored):
 
 class Noise(Stored):
     method: Literal["bp", "dropout", "shakeout"]
-    tau: float = Field(ge=0, lt=1)
+    tau: float = Field(ge=0, le=0.999999)  # Still below 1 in single precision.
     c: float = Field(ge=0)
     k: float = Field(gt=0)
 

@@ -1,0 +1,120 @@
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from source_tools import SourceError, add_layer, fetch, patching
+from source_tools.commands import run
+from support.building import BUILD, REPOSITORY, write
+
+PRISTINE = BUILD / "pristine"
+
+
+def contents(tree):
+    return {
+        path.relative_to(tree): path.is_file() and path.read_bytes() for path in tree.rglob("*")
+    }
+
+
+@pytest.fixture
+def tree():
+    for name in fetch.BUILT_FOLDERS:
+        shutil.copytree(PRISTINE / name, Path("my caffe", name))
+    return Path("my caffe").absolute()
+
+
+def patch_caffe(tree):
+    return subprocess.run(
+        [REPOSITORY / "scripts/patch-caffe", tree], capture_output=True, text=True, check=False
+    )
+
+
+@pytest.mark.parametrize("form", ["folder", "flat tarball", "tarball with a top folder"])
+def test_named_source_is_taken(tree, form, monkeypatch):
+    if form != "folder":
+        root, inner = (tree, ".") if form == "flat tarball" else (tree.parent, tree.name)
+        tree = shutil.make_archive("source", "gztar", root, inner)
+    monkeypatch.setenv("CAFFE_SOURCE", str(tree))
+    fetch.fetch(Path("build/pristine"))
+    assert (
+        Path("build/pristine/src/caffe/net.cpp").read_text()
+        == (PRISTINE / "src/caffe/net.cpp").read_text()
+    )
+
+
+def test_modified_source_is_refused(tree, monkeypatch):
+    write(tree / "src/caffe/layers/mine.cpp", "")
+    monkeypatch.setenv("CAFFE_SOURCE", str(tree))
+    with pytest.raises(SourceError, match="not unmodified BVLC Caffe"):
+        fetch.fetch(Path("build/pristine"))
+    assert not list(Path("build").iterdir())
+
+
+def test_git_fetches_the_commit_and_not_the_branchs_tip(tree, tmp_path):
+    run("git", "init", "--quiet", cwd=tree)
+    patching.commit(tree, "pinned")
+    pinned = run("git", "rev-parse", "HEAD", cwd=tree).strip()
+    write(tree / "src/later.cpp", "")
+    patching.commit(tree, "later")
+    assert fetch.tree_digest(fetch.from_git(tmp_path, tree.as_uri(), pinned)) == fetch.TREE_SHA256
+
+
+def test_edits_become_a_patch_that_reproduces_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        patching, "PATCHES", shutil.copytree(patching.PATCHES, tmp_path / "patches")
+    )
+    before = contents(patching.PATCHES)
+    patching.patch_copy(PRISTINE, Path("edited"))
+    write(
+        "edited/src/caffe/layer.cpp", Path("edited/src/caffe/layer.cpp").read_text() + "// mine\n"
+    )
+    patching.save_edits(PRISTINE, Path("edited"), "99-mine", "Why.")
+    after = contents(patching.PATCHES)
+    assert after.pop(Path("99-mine.patch")).startswith(b"Why.\n\n--- a/src/caffe/layer.cpp")
+    assert after == before
+    patching.patch_copy(PRISTINE, Path("again"))
+    assert contents(Path("again")) == contents(Path("edited"))
+
+
+def test_layer_compiles_in_a_pristine_tree_and_a_second_run_changes_nothing(tree):
+    assert patch_caffe(tree).returncode == 0
+    patched = contents(tree)
+    assert "already" in patch_caffe(tree).stdout
+    assert contents(tree) == patched
+    run("protoc", "-Isrc", "--cpp_out=include", "src/caffe/proto/caffe.proto", cwd=tree)
+    # Old forks build as C++11, without OpenMP; newer protobuf headers need more.
+    standard = "c++11" if run("protoc", "--version").split()[1].startswith("3.") else "c++17"
+    flags = (f"-std={standard}", "-DCPU_ONLY", "-Iinclude", "-c", "-olayer.o")
+    run("g++", *flags, "src/caffe/layers/shakeout_layer.cpp", cwd=tree)
+    assert "ShakeoutLayer<double>::Backward_cpu" in run("nm", "-C", "layer.o", cwd=tree)
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "message"),
+    [
+        (add_layer.PROTO, "tile_param = 138", "tile_param = 10000", "field number 10000"),
+        (add_layer.PROTO, "message TileParameter", "message ShakeoutParameter", "another Shakeout"),
+        ("src/caffe/layers/shakeout_layer.cpp", "", "// another", "other content"),
+    ],
+)
+def test_conflict_changes_nothing(tree, path, old, new, message):
+    write(tree / path, (tree / path).read_text().replace(old, new) if old else new)
+    before = contents(tree)
+    done = patch_caffe(tree)
+    assert done.returncode == 1
+    assert message in done.stderr
+    assert contents(tree) == before
+
+
+def test_failed_write_is_undone(tree):
+    shutil.rmtree(tree / "src/caffe/layers")
+    before = contents(tree)
+    assert "cannot write" in patch_caffe(tree).stderr
+    assert contents(tree) == before
+
+
+def test_missing_library_names_its_package():
+    flags = ["-DCMAKE_FIND_ROOT_PATH=/nowhere", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY"]
+    with pytest.raises(SourceError, match=r"(?s)apt-get install.*liblmdb-dev.*libdnnl-dev"):
+        run("cmake", "-S", REPOSITORY, "-B", "build", *flags)

@@ -1,0 +1,49 @@
+"""Caffe's own suites from the pinned source, and our GoogleTest suite, against this build."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.building import BUILD, run
+
+SHARDS = 6
+BINARIES = Path(os.environ.get("CAFFE_TEST_BUILD", BUILD)) / "tests/cpp"
+
+
+def run_googletest(name, tmp_path, **environment):
+    # As in upstream's own CPU-only build, the tests that need a GPU are left out.
+    done = subprocess.run(
+        [BINARIES / name, "--gtest_brief=1", "--gtest_filter=-*GPU*"],
+        cwd=BUILD / "pristine",
+        env=os.environ | {"OMP_NUM_THREADS": "1", "TMPDIR": str(tmp_path)} | environment,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr[-3000:]
+    assert "[  PASSED  ] 0 tests" not in done.stdout
+
+
+@pytest.mark.parametrize("shard", range(SHARDS))
+def test_caffes_googletest_suite(shard, tmp_path):
+    run_googletest(
+        "upstream_tests", tmp_path, GTEST_TOTAL_SHARDS=str(SHARDS), GTEST_SHARD_INDEX=str(shard)
+    )
+
+
+def test_our_googletest_suite(tmp_path):
+    run_googletest("shakeout_tests", tmp_path)
+
+
+@pytest.mark.parametrize("pattern", ["test_draw.py", "test_[!d]*.py"])
+def test_pycaffes_suite(pattern, tmp_path):
+    folder = BUILD / "pristine/python/caffe/test"
+    environment = os.environ | {"GLOG_minloglevel": "2", "TMPDIR": str(tmp_path)}
+    printed = run(
+        "python", "-B", "-m", "unittest", "discover", "-s", folder, "-p", pattern, env=environment
+    )
+    assert printed.rstrip().endswith("OK")
+    assert "Ran 0 tests" not in printed

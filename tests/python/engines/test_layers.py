@@ -1,0 +1,224 @@
+"""Each fast layer against upstream's code, over random shapes."""
+
+import caffe
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from support.building import GAUSSIAN, assert_close, convolution, inputs, layer, open_net
+
+channel_counts = st.sampled_from([1, 2, 3, 5, 8, 15, 16, 20, 33])
+image_shapes = st.tuples(st.integers(2, 9), channel_counts, st.integers(2, 13), st.integers(2, 13))
+phases = st.sampled_from([caffe.TRAIN, caffe.TEST])
+
+
+def passes(engine, text, phase, levels):
+    """Every blob and gradient after two passes, which accumulate."""
+    caffe.set_engine(engine)
+    net, random = open_net(text, phase), np.random.default_rng(0)
+
+    def draw(names):
+        # Off centre: a sum that cancels to almost nothing has no relative accuracy in any engine.
+        drawn = {name: random.normal(0.5, 1, net.blobs[name].shape) for name in names}
+        return {name: values.round() if levels else values for name, values in drawn.items()}
+
+    net.clear_param_diffs()
+    for _ in range(2):
+        net.forward(**draw(net.inputs))
+        net.backward(**draw(net.outputs))
+    blobs = dict(net.blobs) | {
+        f"{name}/{i}": b for name, own in net.params.items() for i, b in enumerate(own)
+    }
+    return {
+        f"{name}.{part}": getattr(blob, part).copy()
+        for name, blob in blobs.items()
+        for part in ("data", "diff")
+    }
+
+
+def check(text, phase=caffe.TRAIN, levels=False):
+    """With `levels`, inputs are whole numbers, so that ties are everywhere."""
+    fast, stock = (passes(engine, text, phase, levels) for engine in ("DEFAULT", "CAFFE"))
+    for name, expected in stock.items():
+        assert_close(fast[name], expected, what=name)
+
+
+@given(
+    st.sampled_from(["Convolution", "Deconvolution"]),
+    image_shapes,
+    st.integers(2, 20),
+    st.integers(1, 3),
+    st.tuples(*[st.integers(1, 5)] * 2),
+    st.tuples(*[st.integers(1, 3)] * 2),
+    st.tuples(*[st.integers(0, 3)] * 2),
+    st.integers(1, 2),
+    st.booleans(),
+)
+def test_convolution(kind, shape, outputs, groups, kernel, stride, pad, dilation, bias):
+    for size, k, s, p in zip(shape[2:], kernel, stride, pad, strict=True):
+        reach = dilation * (k - 1)
+        assume(reach < size + 2 * p if kind == "Convolution" else s * (size - 1) + reach >= 2 * p)
+    window = f"""group: {groups} dilation: {dilation} bias_term: {int(bias)} kernel_h: {kernel[0]}
+        kernel_w: {kernel[1]} stride_h: {stride[0]} stride_w: {stride[1]}
+        pad_h: {pad[0]} pad_w: {pad[1]}"""
+    check(
+        inputs(x=(shape[0], shape[1] * groups, *shape[2:]))
+        + convolution("y", "x", outputs * groups, window, kind)
+    )
+
+
+@given(
+    st.sampled_from(["Convolution", "Deconvolution"]),
+    st.sampled_from([3, 5]),
+    st.integers(0, 2),
+    st.tuples(*[st.integers(16, 50)] * 2),
+    st.tuples(*[st.integers(14, 19)] * 2),
+    st.integers(11, 14),
+    st.integers(1, 2),
+    st.sampled_from([1, 2, 3]),
+)
+def test_winograd_convolution(kind, kernel, pad, channels, size, images, groups, threads):
+    caffe.set_num_threads(threads)
+    window = f"kernel_size: {kernel} pad: {pad} group: {groups}"
+    check(
+        inputs(x=(images, channels[0] * groups, *size))
+        + convolution("y", "x", channels[1] * groups, window, kind)
+    )
+
+
+@given(
+    image_shapes,
+    st.integers(1, 4),
+    st.integers(8, 70),
+    st.integers(1, 6),
+    st.integers(1, 3),
+    st.data(),
+)
+def test_convolution_of_few_channels(shape, channels, outputs, kernel, stride, data):
+    window = f"kernel_size: {kernel} stride: {stride} pad: {data.draw(st.integers(0, kernel - 1))}"
+    check(
+        inputs(x=(shape[0], channels, shape[2] + 4, shape[3] + 12))
+        + convolution("y", "x", outputs, window)
+    )
+
+
+def test_winograd_convolution_with_large_weights():
+    check(inputs(x=(14, 256, 12, 12)) + convolution("y", "x", 130))
+
+
+def test_convolution_with_several_bottoms():
+    body = f"convolution_param {{ num_output: 4 kernel_size: 3 {GAUSSIAN} }}"
+    check(inputs(a=(2, 3, 5, 5), b=(2, 3, 5, 5)) + layer("y", "Convolution", "a b", body, "y z"))
+
+
+@given(
+    st.sampled_from(["MAX", "AVE"]),
+    image_shapes,
+    st.tuples(*[st.integers(1, 4)] * 2),
+    st.tuples(*[st.integers(1, 3)] * 2),
+    st.integers(0, 2),
+    st.sampled_from(["CEIL", "FLOOR"]),
+    st.booleans(),
+)
+def test_pooling(method, shape, kernel, stride, pad, rounding, levels):
+    assume(pad < min(kernel) and kernel[0] <= shape[2] and kernel[1] <= shape[3])
+    body = f"""pooling_param {{ pool: {method} round_mode: {rounding} pad: {pad}
+        kernel_h: {kernel[0]} kernel_w: {kernel[1]}
+        stride_h: {stride[0]} stride_w: {stride[1]} }}"""
+    check(inputs(x=shape) + layer("y", "Pooling", "x", body), levels=levels)
+
+
+@given(
+    st.integers(1, 130),
+    st.integers(2, 300),
+    st.integers(2, 300),
+    st.booleans(),
+    st.booleans(),
+    phases,
+)
+def test_inner_product(rows, columns, outputs, transpose, bias, phase):
+    body = f"""inner_product_param {{ num_output: {outputs} transpose: {int(transpose)}
+        bias_term: {int(bias)} {GAUSSIAN} }}"""
+    check(inputs(x=(rows, columns)) + layer("y", "InnerProduct", "x", body), phase)
+
+
+@pytest.mark.parametrize("transpose", [0, 1])
+@pytest.mark.parametrize("rows", [1, 40])
+def test_large_inner_product(rows, transpose):
+    body = f"inner_product_param {{ num_output: 1030 transpose: {transpose} {GAUSSIAN} }}"
+    check(inputs(x=(rows, 1100)) + layer("y", "InnerProduct", "x", body))
+
+
+SCALE = 'filler { type: "gaussian" } bias_filler { type: "gaussian" }'
+IN_PLACE_LAYERS = [
+    ("ReLU", ""),
+    ("ReLU", "relu_param { negative_slope: 0.1 }"),
+    ("TanH", ""),
+    ("Sigmoid", ""),
+    ("BatchNorm", ""),
+    ("Scale", f"scale_param {{ {SCALE} }}"),
+    ("Scale", f"scale_param {{ bias_term: true {SCALE} }}"),
+    ("Scale", f"scale_param {{ axis: 2 bias_term: true {SCALE} }}"),
+]
+OTHER_LAYERS = [
+    ("Softmax", "softmax_param { axis: -1 }"),
+    ("Softmax", ""),
+    ("LRN", "lrn_param { local_size: 5 alpha: 0.8 k: 2 }"),
+    ("LRN", "lrn_param { local_size: 3 alpha: 0.1 }"),
+    ("Pooling", "pooling_param { pool: AVE global_pooling: true }"),
+]
+# It copies its input, and leaves it channels-last.
+TO_CHANNELS_LAST = "pooling_param { pool: AVE kernel_size: 1 }"
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "in_place"),
+    [(*each, False) for each in IN_PLACE_LAYERS + OTHER_LAYERS]
+    + [(*each, True) for each in IN_PLACE_LAYERS],
+)
+@given(shape=image_shapes, phase=phases, channels_last=st.booleans())
+def test_layer_of_one_input(kind, body, in_place, shape, phase, channels_last):
+    before = (
+        layer("a", "Pooling", "x", TO_CHANNELS_LAST) if channels_last else layer("a", "Power", "x")
+    )
+    top = "a" if in_place else "b"
+    check(
+        inputs(x=shape) + before + layer("b", kind, "a", body, top) + layer("y", "Power", top),
+        phase,
+    )
+
+
+@given(image_shapes, st.lists(st.sampled_from([1, -1, 0.3]), min_size=3, max_size=3))
+def test_sums_and_splits_of_mixed_layouts(shape, coefficients):
+    text = inputs(x=shape) + layer("a", "Pooling", "x", TO_CHANNELS_LAST) + layer("b", "TanH", "x")
+    check(text + layer("y", "Eltwise", "a b x", f"eltwise_param {{ coeff: {coefficients} }}"))
+
+
+@given(image_shapes, channel_counts, st.sampled_from([0, 1, 2]))
+def test_concat(shape, channels, axis):
+    other = (shape[0], channels if axis == 1 else shape[1], *shape[2:])
+    text = inputs(x=shape, z=other) + layer("a", "Pooling", "x", TO_CHANNELS_LAST)
+    check(text + layer("y", "Concat", "a z a", f"concat_param {{ axis: {axis} }}"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "function"), [("TanH", np.tanh), ("Sigmoid", lambda x: 1 / (1 + np.exp(-x)))]
+)
+def test_activations_are_accurate_for_tiny_and_large_inputs(kind, function):
+    x = np.outer([1, -1], np.geomspace(1e-20, 80, 4000)).astype(np.float32)
+    y = open_net(inputs(x=x.shape) + layer("y", kind, "x")).forward(x=x)["y"]
+    np.testing.assert_allclose(y, function(x.astype(float)), rtol=1e-6)
+
+
+def test_engine_field_selects_upstreams_code():
+    x = np.random.default_rng(0).standard_normal((4, 3, 6, 6))
+
+    def pooled(field):
+        body = f"pooling_param {{ pool: AVE kernel_size: 3 {field} }}"
+        return open_net(inputs(x=x.shape) + layer("y", "Pooling", "x", body)).forward(x=x)["y"]
+
+    by_field, fast = pooled("engine: CAFFE"), pooled("")
+    caffe.set_engine("CAFFE")
+    assert (by_field == pooled("")).all()
+    assert (by_field != fast).any()  # It rounds differently.
