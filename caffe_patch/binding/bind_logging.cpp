@@ -6,49 +6,64 @@
 namespace caffe::binding {
 namespace {
 
-/// Takes the whole process's log while it is open. Sinks nest: the innermost has the log.
-class LogFile : public google::LogSink {
- public:
-  explicit LogFile(const Path& path) : path_(path) {}
-  ~LogFile() override { Close(); }
+thread_local std::ofstream* thread_log = nullptr;
 
-  void Open() {
-    file_.open(path_, std::ios::app);
-    REQUIRE(file_.good()) << "cannot write the log '" << path_.string() << "'";
+/// While any thread has a log file, all lines come here: to their thread's file, if it has one.
+class Router : public google::LogSink {
+ public:
+  void Join() {
+    if (users_++ > 0) return;
     to_stderr_ = std::exchange(FLAGS_logtostderr, false);
     also_to_stderr_ = std::exchange(FLAGS_alsologtostderr, false);
     threshold_ = std::exchange(FLAGS_stderrthreshold, google::GLOG_FATAL);
-    outer_ = std::exchange(innermost_, this);
-    if (outer_) google::RemoveLogSink(outer_);
     for (auto severity : {google::GLOG_INFO, google::GLOG_WARNING, google::GLOG_ERROR}) {
       google::SetLogDestination(severity, "");
     }
     google::AddLogSink(this);
   }
 
-  void Close() {
-    if (!file_.is_open()) return;
+  void Leave() {
+    if (--users_ > 0) return;
     google::RemoveLogSink(this);
-    innermost_ = outer_;
-    if (outer_) google::AddLogSink(outer_);
     FLAGS_logtostderr = to_stderr_;
     FLAGS_alsologtostderr = also_to_stderr_;
     FLAGS_stderrthreshold = threshold_;
-    file_.close();
   }
 
   void send(google::LogSeverity severity, const char*, const char* file, int line,
             const google::LogMessageTime& time, const char* message, size_t length) override {
-    file_ << ToString(severity, file, line, time, message, length) << std::endl;
+    (thread_log ? *thread_log : std::cerr)
+        << ToString(severity, file, line, time, message, length) << std::endl;
   }
 
  private:
-  static inline LogFile* innermost_ = nullptr;
-  LogFile* outer_ = nullptr;
+  int users_ = 0, threshold_ = 0;  // Guarded by the GIL.
+  bool to_stderr_ = true, also_to_stderr_ = false;
+} router;
+
+class LogFile {
+ public:
+  explicit LogFile(const Path& path) : path_(path) {}
+  ~LogFile() { Close(); }
+
+  void Open() {
+    file_.open(path_, std::ios::app);
+    REQUIRE(file_.good()) << "cannot write the log '" << path_.string() << "'";
+    outer_ = std::exchange(thread_log, &file_);
+    router.Join();
+  }
+
+  void Close() {
+    if (!file_.is_open()) return;
+    router.Leave();
+    thread_log = outer_;
+    file_.close();
+  }
+
+ private:
   Path path_;
   std::ofstream file_;
-  bool to_stderr_ = true, also_to_stderr_ = false;
-  int threshold_ = 0;
+  std::ofstream* outer_ = nullptr;
 };
 
 }  // namespace
@@ -67,7 +82,7 @@ void BindLogging(py::module_& module) {
       py::arg("level") = py::none(), py::arg("stderr") = py::none());
   module.def("log", [](const std::string& text) { LOG(INFO) << text; });
   py::class_<LogFile>(module, "log_to",
-                      "with log_to(path): appends Caffe's log to that file alone.")
+                      "with log_to(path): appends this thread's log to that file alone.")
       .def(py::init<Path>())
       .def("__enter__", &LogFile::Open)
       .def("__exit__", [](LogFile& file, py::args) { file.Close(); });

@@ -4,6 +4,7 @@
 
 #include "binding/binding.hpp"
 #include "caffe/util/benchmark.hpp"
+#include "caffe/util/upgrade_proto.hpp"
 #include "engines/hooks.hpp"
 #include "runtime/files.hpp"
 
@@ -73,10 +74,15 @@ void BindSettings(py::module_& module) {
       "'CAFFE' selects upstream's CPU code for new layers, GEMM and updates; 'DEFAULT' undoes it.");
 }
 
-/// For the shakeout package, so that one implementation keeps all files whole.
+/// For the shakeout package, so that it reads and writes files as Caffe does.
 void BindFiles(py::module_& module) {
   module.def("_write_file",
              [](const Path& path, std::string_view bytes) { WriteFileAtomically(path, bytes); });
+  module.def("_read_net", [](const Path& path) {
+    NetParameter net;
+    ReadNetParamsFromTextFileOrDie(path, &net);
+    return py::bytes(net.SerializeAsString());
+  });
   module.def("_write_folder", [](const Path& path, py::function fill) {
     std::optional<Staging> staging;
     {

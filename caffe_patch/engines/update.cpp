@@ -82,12 +82,13 @@ bool FastUpdate(const char* solver_type, const SolverParameter& solver, int iter
   const bool is_l1 = solver.regularization_type() == "L1";
   for (size_t i = 0; i < blobs.size(); ++i) {
     const float decay = solver.weight_decay() * net.params_weight_decay()[i];
-    const Parameter parameter = {blobs[i]->count(),
-                                 blobs[i]->mutable_cpu_data(),
-                                 blobs[i]->mutable_cpu_diff(),
-                                 1.f / solver.iter_size(),
-                                 is_l1 ? decay : 0,
-                                 is_l1 ? 0 : decay};
+    const Parameter parameter = {
+        blobs[i]->count(),
+        blobs[i]->mutable_cpu_data(),
+        blobs[i]->mutable_cpu_diff(),
+        1.f / solver.iter_size(),
+        (is_l1 ? decay : 0) + solver.l1_decay() * net.params_weight_decay()[i],
+        is_l1 ? 0 : decay};
     Apply(type, solver, iteration, rate * net.params_lr()[i], parameter,
           history[i]->mutable_cpu_data(),
           has_second ? history[blobs.size() + i]->mutable_cpu_data() : nullptr);

@@ -39,11 +39,15 @@ void CheckPolicy(const SolverParameter& solver) {
 
 void CheckSolverSettings(const SolverParameter& solver) {
   if (solver.has_lr_policy()) CheckPolicy(solver);  // Without one, the first step refuses.
-  const std::pair<const char*, double> non_negative[] = {
-      {"base_lr", solver.base_lr()},   {"weight_decay", solver.weight_decay()},
-      {"momentum", solver.momentum()}, {"delta", solver.delta()},
-      {"max_iter", solver.max_iter()}, {"test_interval", solver.test_interval()},
-      {"snapshot", solver.snapshot()}, {"display", solver.display()}};
+  const std::pair<const char*, double> non_negative[] = {{"base_lr", solver.base_lr()},
+                                                         {"weight_decay", solver.weight_decay()},
+                                                         {"l1_decay", solver.l1_decay()},
+                                                         {"momentum", solver.momentum()},
+                                                         {"delta", solver.delta()},
+                                                         {"max_iter", solver.max_iter()},
+                                                         {"test_interval", solver.test_interval()},
+                                                         {"snapshot", solver.snapshot()},
+                                                         {"display", solver.display()}};
   for (const auto& [name, value] : non_negative) {
     REQUIRE(value >= 0 && std::isfinite(value)) << name << " must be at least 0, not " << value;
   }
