@@ -108,9 +108,8 @@ class Case:
     def training_net(self, feed: nets.Feed) -> Any:
         if self.build is None:
             net = nets.ARCHITECTURES[self.name]
-            return nets.training_net(
-                net, nets.choose_noise(net, "shakeout"), SOURCES[net.data], feed
-            )
+            regulariser = nets.choose_regulariser(net, "shakeout")
+            return nets.NetPlan(net, regulariser, SOURCES[net.data].spec).training_net(feed)
         spec = caffe.NetSpec()
         spec.data, spec.label = layers.Data(
             source=str(feed.train), backend=params.Data.LMDB, batch_size=self.batch, shuffle=True,

@@ -1,10 +1,12 @@
 """Writes that complete or change nothing, even if the process is killed."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from caffe import _caffe
+
+from .errors import ShakeoutError
 
 StrPath = str | os.PathLike[str]
 
@@ -25,3 +27,13 @@ def ensure_folder(path: Path, fill: Callable[[Path], None]) -> Path:
 def cache_folder() -> Path:
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "shakeout")
     return Path(os.environ.get("SHAKEOUT_CACHE") or default).expanduser().absolute()
+
+
+def write_new_files(contents: Mapping[Path, str | bytes], overwrite: bool) -> None:
+    """Refuses, before writing any, to replace a file with other content."""
+    for path, content in contents.items():
+        wanted = content.encode() if isinstance(content, str) else content
+        if not overwrite and path.exists() and path.read_bytes() != wanted:
+            raise ShakeoutError(f"{path} exists and differs: use --overwrite, or another --out")
+    for path, content in contents.items():
+        write_file(path, content)

@@ -1,12 +1,28 @@
-"""The `shakeout` command."""
+"""The `shakeout` command. Each subcommand is a few lines over a public function."""
 
 import signal
 import sys
 
 import caffe
+from typer import Typer
 
 from ..errors import ShakeoutError
-from .commands import app
+from . import files, models, training
+
+app = Typer(
+    help="Find out whether Shakeout beats Dropout on your data, and ship the model.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for panel, commands in (
+    ("Train", (training.compare, training.train, training.reproduce)),
+    ("Use a trained run", (models.evaluate, models.predict, models.prune, models.export)),
+    ("Files for the caffe command", (files.convert, files.net, files.data)),
+):
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
 
 
 def main() -> None:

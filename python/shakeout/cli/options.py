@@ -1,36 +1,70 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
-from typer import Option
+from typer import Argument, Option
 
 from ..data import SOURCES
-from ..nets import ARCHITECTURES, METHODS
+from ..errors import ShakeoutError
+from ..nets import ARCHITECTURES
 
-NOISE, SCHEDULE = "Noise", "Schedule (each net has its own defaults)"
+T = TypeVar("T")
+DATA, METHOD, SCHEDULE, SWEEP = "Data", "Method", "Schedule (each net has defaults)", "Sweep"
 
-Net = Annotated[str, Option(help=f"One of {', '.join(ARCHITECTURES)}.")]
-Method = Annotated[str, Option(help=f"One of {', '.join(METHODS)}.")]
-Data = Annotated[str, Option(help=f"One of {', '.join(SOURCES)}; digits are built in.")]
+
+def option(text: str, panel: str | None = None, *names: str) -> Any:
+    return Option(*names, help=text, rich_help_panel=panel)
+
+
+def listed(text: str | None, kind: Callable[[str], T]) -> list[T]:
+    try:
+        return [kind(word) for word in (text or "").replace(",", " ").split()]
+    except ValueError:
+        raise ShakeoutError(
+            f"'{text}' is not a list of {'whole ' * (kind is int)}numbers, separated by commas"
+        ) from None
+
+
+Run = Annotated[Path, Argument(help="A finished run's folder.")]
+Out = Annotated[Path | None, option("By default a folder under runs/.")]
+Overwrite = Annotated[bool, option("Replace files that differ.", None, "--overwrite")]
+Net = Annotated[
+    str | None,
+    option(
+        f"A prototxt file, mlp (the default for tables) or {', '.join(ARCHITECTURES)} "
+        "(default: fc4096)."
+    ),
+]
+Widths = Annotated[str | None, option("mlp's hidden layers; by default 256,256.")]
+Data = Annotated[
+    str,
+    option(
+        f"{', '.join(SOURCES)}; or a CSV or TSV table, .npz, idx file, LMDB or folder of images.",
+        DATA,
+    ),
+]
+Label = Annotated[str | None, option("A table's label column, if it is not named label.", DATA)]
+Test = Annotated[Path | None, option("A test set. Without it, one is held out.", DATA)]
+Size = Annotated[int | None, option("Training examples; by default all, or 500 digits.", DATA)]
 DataDir = Annotated[
     Path | None,
-    Option(help="Where the data's files are; also $SHAKEOUT_DATA. Without it they are downloaded."),
+    option(
+        "The folder with MNIST and the like; also $SHAKEOUT_DATA. Without it they are downloaded.",
+        DATA,
+    ),
 ]
-Size = Annotated[
-    int | None, Option(help="Training examples; by default all, or 500 of the built-in digits.")
-]
-Tau = Annotated[
-    float | None, Option(help="The probability of dropping a unit.", rich_help_panel=NOISE)
-]
-C = Annotated[
-    float | None, Option("--c", help="The size of Shakeout's reversal.", rich_help_panel=NOISE)
-]
-K = Annotated[
-    float | None,
-    Option("--k", help="The gradient takes sign(w) as tanh(k w).", rich_help_panel=NOISE),
-]
-Iterations = Annotated[int | None, Option(help="Weight updates.", rich_help_panel=SCHEDULE)]
-BatchSize = Annotated[int | None, Option(help="Examples in each.", rich_help_panel=SCHEDULE)]
-LearningRate = Annotated[float | None, Option(help="At the start.", rich_help_panel=SCHEDULE)]
-WeightDecay = Annotated[float | None, Option(help="The L2 factor.", rich_help_panel=SCHEDULE)]
+Tau = Annotated[float | None, option("τ, the probability of dropping a unit.", METHOD)]
+C = Annotated[float | None, option("The size of Shakeout's reversal.", METHOD, "--c")]
+K = Annotated[float | None, option("The gradient takes sign(w) as tanh(k w).", METHOD, "--k")]
+Taus = Annotated[str | None, option("One value of τ, or several to choose from: 0.3,0.5.", METHOD)]
+Cs = Annotated[str | None, option("Likewise for Shakeout's c.", METHOD, "--c")]
+Iterations = Annotated[int | None, option("Weight updates.", SCHEDULE)]
+BatchSize = Annotated[int | None, option("Examples in each update.", SCHEDULE)]
+LearningRate = Annotated[float | None, option("At the start.", SCHEDULE)]
+WeightDecay = Annotated[float | None, option("The L2 factor that every method gets.", SCHEDULE)]
+Seeds = Annotated[int | None, option("Final runs of each method.", SWEEP)]
+Jobs = Annotated[int | None, option("Runs at once; by default one for each core.", SWEEP)]
+Scheduler = Annotated[str | None, option("The address of a Dask scheduler to run on.", SWEEP)]
+DryRun = Annotated[bool, option("Only count the runs and estimate their time.", SWEEP, "--dry-run")]

@@ -11,7 +11,7 @@ from ..errors import ShakeoutError
 from ..files import StrPath, cache_folder, ensure_folder, write_file
 from ..progress import progress_bar
 from .dataset import Examples
-from .sources import load_dataset
+from .loading import DataSource, load_dataset
 
 MEAN_FILE = "mean.binaryproto"
 PAGE_BYTES = 4096
@@ -19,7 +19,7 @@ RECORDS_PER_TRANSACTION = 5_000
 
 
 def write_lmdb(examples: Examples, path: Path) -> None:
-    room = (len(examples) + 256) * (examples.images[0].nbytes + 2 * PAGE_BYTES)
+    room = (len(examples) + 256) * (2 * examples.images[0].nbytes + 2 * PAGE_BYTES)
     try:
         # Not synced here: the staged folder is, before it gets its name.
         with lmdb.open(str(path), map_size=room, sync=False, lock=False) as database:
@@ -48,7 +48,7 @@ def write_mean(examples: Examples, path: Path) -> None:
 
 
 def write_data(
-    name: str,
+    data: DataSource,
     out: StrPath = "data",
     *,
     size: int | None = None,
@@ -57,7 +57,7 @@ def write_data(
     progress: bool = False,
 ) -> Path:
     """Writes OUT/NAME/{train,validation,test}_lmdb and the training mean; returns that folder."""
-    dataset = load_dataset(name, data_dir)
+    dataset = load_dataset(data, data_dir)
     train = dataset.train if size is None else dataset.subset(size, subset_seed)
     parts = {"train": train, "validation": dataset.validation, "test": dataset.test}
     manifest = "".join(f"{part} {len(kept)} {kept.digest}\n" for part, kept in parts.items())
@@ -65,12 +65,12 @@ def write_data(
     def fill(staged: Path) -> None:
         write_file(staged / "contents.txt", manifest)
         write_mean(train, staged / MEAN_FILE)
-        with progress_bar(f"Writing {dataset.name}", len(parts), progress) as report:
+        with progress_bar(f"Writing {dataset.spec.name}", len(parts), progress) as report:
             for done, (part, examples) in enumerate(parts.items(), start=1):
                 write_lmdb(examples, staged / f"{part}_lmdb")
                 report(done)
 
-    folder = ensure_folder(Path(out, dataset.name), fill)
+    folder = ensure_folder(Path(out, dataset.spec.name), fill)
     listed = folder / "contents.txt"
     if not listed.is_file() or listed.read_text() != manifest:
         raise ShakeoutError(

@@ -1,12 +1,14 @@
-"""Labelled images in memory, and their seeded splits."""
+"""Labelled examples in memory, and their seeded splits."""
 
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..description import DataSpec
 from ..errors import ShakeoutError
 
 SPLIT_SEED = 0
@@ -14,8 +16,8 @@ SPLIT_SEED = 0
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    images: NDArray[np.uint8]  # Examples × channels × height × width.
-    labels: NDArray[np.uint8]
+    images: NDArray[Any]  # Examples × channels × height × width: uint8 pixels or float32 features.
+    labels: NDArray[Any]
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -41,7 +43,7 @@ class Examples:
 class Dataset:
     """Three parts that share no example. Training subsets are drawn from `train`."""
 
-    name: str
+    spec: DataSpec
     train: Examples
     validation: Examples
     test: Examples
@@ -54,7 +56,9 @@ class Dataset:
     def subset(self, size: int, seed: int) -> Examples:
         """Under one seed, a smaller subset is part of each larger one."""
         if not 1 <= size <= len(self.train):
-            raise ShakeoutError(f"size must be from 1 to {len(self.train)} for {self.name}")
+            raise ShakeoutError(f"size must be from 1 to {len(self.train)} for {self.spec.name}")
         if size == len(self.train):
             return self.train
-        return self.train[np.sort(np.random.RandomState(seed).permutation(len(self.train))[:size])]
+        return self.train[
+            np.sort(np.random.RandomState(seed % 2**32).permutation(len(self.train))[:size])
+        ]

@@ -1,7 +1,7 @@
-"""The data sets known by name, and their formats."""
+"""The data sets known by name."""
 
+import io
 import os
-import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -9,25 +9,22 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..errors import look_up
+from ..description import DataSpec
 from ..files import StrPath
 from . import publications
+from .binary_formats import parse_idx
 from .dataset import SPLIT_SEED, Dataset, Examples
 from .retrieval import read_published
 
 TrainAndTest = tuple[Examples, Examples]
 
 
-def parse_idx(content: bytes) -> NDArray[np.uint8]:
-    axes = content[3]
-    shape = struct.unpack_from(f">{axes}I", content, 4)
-    return np.frombuffer(content, np.uint8, offset=4 + 4 * axes).reshape(shape)
-
-
 def read_idx_set(publication: publications.Publication, data_dir: Path | None) -> TrainAndTest:
-    images, labels, test_images, test_labels = map(parse_idx, read_published(publication, data_dir))
+    files = read_published(publication, data_dir)
+    images, labels, test_images, test_labels = (
+        parse_idx(io.BytesIO(f), publication.folder) for f in files
+    )
     return Examples(images[:, None], labels), Examples(test_images[:, None], test_labels)
 
 
@@ -51,29 +48,39 @@ def read_digits(_: Path | None) -> TrainAndTest:
 
 @dataclass(frozen=True)
 class Source:
-    name: str
+    spec: DataSpec
     read: Callable[[Path | None], TrainAndTest]
-    image_shape: tuple[int, int, int]
-    train_size: int  # Without the validation examples.
-    validation_size: int
-    test_size: int
-    test_description: str
-    classes: int = 10
 
 
+DIGITS = DataSpec(
+    name="digits", shape=(1, 28, 28), classes=tuple("0123456789"),
+    train_size=2_000, validation_size=1_000, test_size=2_000,
+    test_description="2,000 held-out digits of the 5,000 built in (not MNIST's test set)",
+)  # fmt: skip
+MNIST = DIGITS.model_copy(update={
+    "name": "mnist", "train_size": 50_000, "validation_size": 10_000, "test_size": 10_000,
+    "test_description": "MNIST's 10,000 test digits",
+})  # fmt: skip
+FASHION_MNIST = MNIST.model_copy(update={
+    "name": "fashion-mnist", "test_description": "Fashion-MNIST's 10,000 test images",
+    "classes": ("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt",
+                "Sneaker", "Bag", "Ankle boot"),
+})  # fmt: skip
+CIFAR10 = MNIST.model_copy(update={
+    "name": "cifar10", "shape": (3, 32, 32), "train_size": 40_000,
+    "test_description": "CIFAR-10's 10,000 test images",
+    "classes": ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship",
+                "truck"),
+})  # fmt: skip
 SOURCES = {
-    source.name: source
+    source.spec.name: source
     for source in (
-        Source("digits", read_digits, (1, 28, 28), 2_000, 1_000, 2_000,
-               "2,000 held-out digits of the 5,000 built-in MNIST digits (not MNIST's test set)"),
-        Source("mnist", partial(read_idx_set, publications.MNIST), (1, 28, 28),
-               50_000, 10_000, 10_000, "MNIST's 10,000 test digits"),
-        Source("fashion-mnist", partial(read_idx_set, publications.FASHION_MNIST), (1, 28, 28),
-               50_000, 10_000, 10_000, "Fashion-MNIST's 10,000 test images"),
-        Source("cifar10", partial(read_cifar, publications.CIFAR10), (3, 32, 32),
-               40_000, 10_000, 10_000, "CIFAR-10's 10,000 test images"),
+        Source(DIGITS, read_digits),
+        Source(MNIST, partial(read_idx_set, publications.MNIST)),
+        Source(FASHION_MNIST, partial(read_idx_set, publications.FASHION_MNIST)),
+        Source(CIFAR10, partial(read_cifar, publications.CIFAR10)),
     )
-}  # fmt: skip
+}
 
 
 def data_folder(data_dir: StrPath | None) -> Path | None:
@@ -81,15 +88,14 @@ def data_folder(data_dir: StrPath | None) -> Path | None:
     return Path(named).expanduser().absolute() if named else None
 
 
-def load_dataset(name: str, data_dir: StrPath | None = None) -> Dataset:
-    """Reads from `data_dir` or $SHAKEOUT_DATA. With neither, downloads into the cache."""
-    return _load(look_up("data set", name, SOURCES), data_folder(data_dir))
+def load_published(name: str, data_dir: StrPath | None) -> Dataset:
+    return _load(SOURCES[name], data_folder(data_dir))
 
 
 @lru_cache(maxsize=1)
 def _load(source: Source, data_dir: Path | None) -> Dataset:
     published_train, test = source.read(data_dir)
-    validation, train = published_train.split(source.validation_size, SPLIT_SEED)
+    validation, train = published_train.split(source.spec.validation_size, SPLIT_SEED)
     for part in (train, validation, test):  # Every later caller gets the same arrays.
         part.images.flags.writeable = part.labels.flags.writeable = False
-    return Dataset(source.name, train, validation, test)
+    return Dataset(source.spec, train, validation, test)

@@ -1,46 +1,72 @@
-"""The main job: each method over several seeds, on the same subsets, orders and initial weights."""
+"""The main job: does Shakeout help on this data, and at which τ and c?"""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-from ..data import SOURCES
-from ..errors import ShakeoutError, look_up
+from caffe.proto import caffe_pb2
+
+from ..data import DataSource
+from ..data.loading import Arrays
+from ..description import PAPER_METHODS, Regulariser, RunSpec
 from ..files import StrPath, write_file
-from ..nets import ARCHITECTURES, METHODS, choose_noise
-from ..nets.defaults import SETTINGS_OF_METHOD
-from ..record import Noise, RunRecord, RunSpec, Seeds
-from ..report.summary import SummaryRow, runs_csv, summarise, summary_csv
-from ..training import describe_run, sweep
-from ..training.describe import BUILT_IN_DATA
-from .tuning import TUNING_SEED, best, candidates
+from ..record import RunRecord
+from ..report.lines import RunLine, lines_csv
+from ..report.summary import SummaryRow, summarise, summary_csv, verdict
+from ..training import Estimate, Sweeper, describe_run
+from .protocol import Outcome, Protocol
+from .tuning import USUAL_BUDGET
 
 # What `shakeout compare --tune` chooses for the default data, net and schedule.
-CHOSEN_BEFOREHAND = {"bp": (None, None), "dropout": (0.9, None), "shakeout": (0.5, 0.3)}
-MAX_SEEDS = 1_000
+CHOSEN_BEFOREHAND = {
+    "bp": Regulariser(method="bp"),
+    "dropout": Regulariser(method="dropout", tau=0.9),
+    "shakeout": Regulariser(method="shakeout", tau=0.3, c=0.3),
+}
 
 
 @dataclass(frozen=True)
 class Comparison:
-    rows: list[SummaryRow]
-    records: list[RunRecord]
-    validation_records: list[RunRecord]
-    chosen_beforehand: bool
-    tested_on: str
+    """A dry run has only `estimate`. `best_runs` maps each method to the folder of its final run
+    with the lowest validation error."""
+
     folder: Path
+    estimate: Estimate | None = None
+    rows: Sequence[SummaryRow] = ()
+    records: Sequence[RunRecord] = ()
+    validation_records: Sequence[RunRecord] = ()
+    best_runs: dict[str, Path] | None = None
+    chosen_beforehand: bool = False
+
+    @property
+    def verdict(self) -> str | None:
+        return verdict(self.rows)
+
+    @property
+    def shakeout_param(self) -> str | None:
+        """The block to paste into a prototxt."""
+        for row in self.rows:
+            if row.method == "shakeout":
+                message = caffe_pb2.ShakeoutParameter(dropout_ratio=row.tau, shakeout_scale=row.c)
+                return f"shakeout_param {{\n{textwrap.indent(str(message), '  ')}}}"
+        return None
 
 
 def compare(
-    net: str = "fc4096",
+    net: StrPath | None = None,
     *,
-    data: str = BUILT_IN_DATA,
+    data: DataSource = "digits",
+    label: str | None = None,
+    test: StrPath | Arrays | None = None,
+    widths: Sequence[int] = (),
     out: StrPath | None = None,
     size: int | None = None,
-    methods: Sequence[str] = tuple(METHODS),
-    seeds: int = 3,
-    tau: float | None = None,
-    c: float | None = None,
+    methods: Sequence[str] = PAPER_METHODS,
+    seeds: int | None = None,
+    tau: float | Sequence[float] = (),
+    c: float | Sequence[float] = (),
+    budget: int = USUAL_BUDGET,
     tune: bool = False,
     iterations: int | None = None,
     batch_size: int | None = None,
@@ -48,63 +74,68 @@ def compare(
     weight_decay: float | None = None,
     data_dir: StrPath | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
+    dry_run: bool = False,
     progress: bool = False,
 ) -> Comparison:
-    """Writes summary.csv, runs.csv and comparison.png to `out`, and the runs under it.
+    """Writes summary.csv, runs.csv and the figures to `out`, and the runs under it.
 
-    τ and c are chosen on validation data unless given. For the default run that was done
-    beforehand; `tune` does it again.
+    Settings are chosen in at most `budget` validation runs; `tau` and `c` fix or narrow those two.
+    The default run has three seeds and settings chosen beforehand, unless `tune`; others have five.
     """
     base = describe_run(
-        net, "bp", data=data, size=size, iterations=iterations, batch_size=batch_size,
-        learning_rate=learning_rate, weight_decay=weight_decay,
+        net, "bp", data=data, label=label, test=test, widths=widths, size=size,
+        iterations=iterations,
+        batch_size=batch_size, learning_rate=learning_rate, weight_decay=weight_decay,
     )  # fmt: skip
-    names = list(dict.fromkeys(look_up("method", method, METHODS) for method in methods))
-    check_choices(names, seeds, {"tau": tau, "c": c})
-    architecture = ARCHITECTURES[base.net]
-    folder = Path(out or Path("runs", f"compare-{base.net}-{base.data}-{base.size}"))
-    run_all = partial(sweep, out=folder / "runs", data_dir=data_dir, jobs=jobs)
-
-    beforehand = base == describe_run(method="bp") and tau is None and c is None and not tune
-    options = [
-        [choose_noise(architecture, name, *CHOSEN_BEFOREHAND[name])]
-        if beforehand
-        else candidates(architecture, name, base.size, tau, c)
-        for name in names
-    ]
-    trials = [
-        variant(base, noise, TUNING_SEED)
-        for choices in options
-        if len(choices) > 1
-        for noise in choices
-    ]
-    validation = run_all(
-        trials, keep_weights=False, progress="Choosing τ and c" if progress else None
+    given = {
+        name: [value] if isinstance(value, float | int) else value
+        for name, value in (("tau", tau), ("c", c))
+    }
+    is_default = base == describe_run(method="bp")
+    protocol = Protocol(
+        base, methods, (3 if is_default else 5) if seeds is None else seeds, given, budget
     )
-    chosen = [best(choices, validation) for choices in options]
-    finals = [variant(base, noise, seed) for noise in chosen for seed in range(seeds)]
-    records = run_all(finals, progress="Training" if progress else None)
+    chosen: list[RunSpec] = []
+    if (
+        is_default
+        and not (tune or protocol.tuner.given)
+        and {*protocol.tuner.methods} <= {*CHOSEN_BEFOREHAND}
+    ):
+        chosen = [
+            base.model_copy(update={"regulariser": CHOSEN_BEFOREHAND[m]})
+            for m in protocol.tuner.methods
+        ]
+    folder = Path(
+        out or Path("runs", f"compare-{base.net.name}-{Path(base.data.name).stem}-{base.size}")
+    )
+    sweeper = Sweeper(folder / "runs", data_dir, jobs, scheduler, progress)
+    if dry_run:
+        return Comparison(
+            folder, sweeper.estimate(protocol.finals(chosen) or protocol.planned(sweeper))
+        )
 
-    from ..report.figures import comparison_png  # matplotlib is slow to import.
+    outcome = protocol.run(sweeper, keep_weights=True, chosen=chosen)
+    rows = write_report(outcome, folder)
+    finished = [record for record in outcome.finals if record.validation_error is not None]
+    best_runs = {
+        str(record.spec.regulariser.method): folder / "runs" / record.spec.name
+        for record in sorted(finished, key=lambda record: -(record.validation_error or 0))
+    }
+    return Comparison(folder, None, rows, outcome.finals, outcome.trials, best_runs, bool(chosen))
 
-    rows, tested_on = summarise(records), SOURCES[base.data].test_description
+
+def write_report(outcome: Outcome, folder: Path) -> list[SummaryRow]:
+    from ..report.comparison_figures import comparison_png, tuning_png  # Slow to import.
+
+    lines = [RunLine.of(record) for record in [*outcome.trials, *outcome.finals]]
+    rows = summarise(lines)
     write_file(folder / "summary.csv", summary_csv(rows))
-    write_file(folder / "runs.csv", runs_csv([*validation, *records]))
-    write_file(folder / "comparison.png", comparison_png(records))
-    return Comparison(rows, records, validation, beforehand, tested_on, folder)
-
-
-def check_choices(methods: Sequence[str], seeds: int, given: dict[str, float | None]) -> None:
-    if not methods:
-        raise ShakeoutError("give at least one method")
-    if not 1 <= seeds <= MAX_SEEDS:
-        raise ShakeoutError(f"seeds must be from 1 to {MAX_SEEDS}")
-    for name, value in given.items():
-        if value is not None and not any(name in SETTINGS_OF_METHOD[method] for method in methods):
-            raise ShakeoutError(f"{name} has no meaning for {' or '.join(methods)}")
-
-
-def variant(base: RunSpec, noise: Noise, seed: int) -> RunSpec:
-    """A run that only helps to choose never sees the test set."""
-    changes = {"noise": noise, "seeds": Seeds.derived_from(seed), "score_test": seed != TUNING_SEED}
-    return base.model_copy(update=changes)
+    write_file(folder / "runs.csv", lines_csv(lines))
+    write_file(folder / "comparison.png", comparison_png(outcome.finals))
+    if any(record.spec.regulariser.tau for record in outcome.trials):
+        chosen = [record.spec.regulariser for record in outcome.finals]
+        write_file(folder / "tuning.png", tuning_png(outcome.trials, chosen))
+    else:
+        (folder / "tuning.png").unlink(missing_ok=True)  # It would show an earlier choice.
+    return rows

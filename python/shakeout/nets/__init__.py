@@ -1,19 +1,20 @@
 """Architectures and methods to prototxt."""
 
-from .architectures import ARCHITECTURES, Architecture
-from .defaults import METHODS, choose_noise, choose_schedule
+from .architectures import ARCHITECTURES, Architecture, architecture_of, choose_net
+from .defaults import METHODS, choose_regulariser, choose_schedule
 from .files import write_net
-from .prototxt import Feed, deploy_net, solver, training_net
+from .prototxt import Feed, NetPlan, solver
 
 __all__ = [
     "ARCHITECTURES",
     "METHODS",
     "Architecture",
     "Feed",
-    "choose_noise",
+    "NetPlan",
+    "architecture_of",
+    "choose_net",
+    "choose_regulariser",
     "choose_schedule",
-    "deploy_net",
     "solver",
-    "training_net",
     "write_net",
 ]

@@ -1,12 +1,19 @@
-"""The paper's four nets, with the settings that they train with unless told otherwise."""
+"""The paper's four nets and a plain one, with their default settings."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Literal
 
+from ..description import DataSpec, NetChoice
+from ..errors import ShakeoutError
+from ..files import StrPath
+from .custom import read_body
 from .stack import Stack
 
 PIXEL_SCALE = 1 / 255
+MLP_WIDTHS = (256, 256)
 
 
 def autoencoder(net: Stack, outputs: int) -> None:
@@ -45,6 +52,13 @@ def cifar80sec(net: Stack, outputs: int) -> None:
     net.dense("fc2", outputs, noisy=True, std=0.1, decay=dense_decay)
 
 
+def mlp(widths: Sequence[int], net: Stack, outputs: int) -> None:
+    for number, width in enumerate(widths, start=1):
+        net.dense(f"fc{number}", width, noisy=number > 1)
+        net.relu(f"relu{number}")
+    net.dense(f"fc{len(widths) + 1}", outputs, noisy=True)
+
+
 @dataclass(frozen=True)
 class Architecture:
     name: str
@@ -56,9 +70,9 @@ class Architecture:
     epochs: int
     iteration_range: tuple[int, int] = (1, 2**31 - 1)
     policy: Literal["step", "poly"] = "step"
-    noisy_layer: str = "fc2"
     reconstructs: bool = False
     subtracts_mean: bool = False  # Otherwise pixels are scaled to [0, 1].
+    body: str | None = None  # A user's layers, in place of `build`.
 
 
 ARCHITECTURES = {
@@ -66,7 +80,7 @@ ARCHITECTURES = {
     for net in (
         Architecture("autoencoder", autoencoder, "mnist", learning_rate=0.01, weight_decay=0.01,
                      c=0.5, epochs=16, iteration_range=(8_000, 8_000), policy="poly",
-                     noisy_layer="encode", reconstructs=True),
+                     reconstructs=True),
         Architecture("fc4096", fc4096, "mnist", learning_rate=0.1, weight_decay=5e-4,
                      c=0.01, epochs=60, iteration_range=(1_500, 12_000)),
         Architecture("lenet", lenet, "mnist", learning_rate=0.03, weight_decay=5e-4,
@@ -75,3 +89,33 @@ ARCHITECTURES = {
                      c=0.03, epochs=150, subtracts_mean=True),
     )
 }  # fmt: skip
+MLP = Architecture("mlp", partial(mlp, MLP_WIDTHS), "digits", learning_rate=0.03, weight_decay=0,
+                   c=0.01, epochs=60, iteration_range=(1_500, 12_000))  # fmt: skip
+
+
+def choose_net(net: StrPath | None, widths: Sequence[int], data: DataSpec) -> NetChoice:
+    """By default `mlp` for features, and `fc4096` for pixels."""
+    name = str(net or ("mlp" if widths or data.kind == "features" else "fc4096")).strip().lower()
+    if widths and name != "mlp":
+        raise ShakeoutError("widths apply only to the net mlp")
+    if name == "mlp":
+        if not 1 <= len(widths or MLP_WIDTHS) <= 100 or not all(0 < w < 2**31 for w in widths):
+            raise ShakeoutError("give from 1 to 100 widths, each at least 1")
+        return NetChoice(name=name, widths=tuple(widths or MLP_WIDTHS))
+    if name in ARCHITECTURES:
+        if name != "fc4096" and (
+            data.shape[1:] == (1, 1) or (name == "autoencoder" and data.kind != "pixels")
+        ):
+            raise ShakeoutError(f"{name} needs images, and {data.name} has features: use mlp")
+        return NetChoice(name=name)
+    if not net or not Path(net).is_file():
+        raise ShakeoutError(
+            f"unknown net '{net}': use a prototxt file, mlp, {', '.join(ARCHITECTURES)}"
+        )
+    return NetChoice(name=Path(net).stem, body=read_body(net))
+
+
+def architecture_of(net: NetChoice) -> Architecture:
+    if net.body:
+        return replace(MLP, name=net.name, body=net.body, learning_rate=0.01, weight_decay=5e-4)
+    return replace(MLP, build=partial(mlp, net.widths)) if net.widths else ARCHITECTURES[net.name]

@@ -1,17 +1,15 @@
 """Fills in the settings that a user left out, and refuses those that cannot apply."""
 
 import math
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from ..description import SETTINGS_OF_METHOD, Method, Regulariser, Schedule
 from ..errors import ShakeoutError, explain, look_up
-from ..record import Noise, Schedule
 from .architectures import Architecture
 
-Method = Literal["bp", "dropout", "shakeout"]
-METHODS: dict[str, Method] = {"bp": "bp", "dropout": "dropout", "shakeout": "shakeout"}
-SETTINGS_OF_METHOD = {"bp": (), "dropout": ("tau",), "shakeout": ("tau", "c", "k")}
+METHODS: dict[str, Method] = {method: method for method in SETTINGS_OF_METHOD}
 BATCH_SIZE = 100
 
 M = TypeVar("M", bound=BaseModel)
@@ -26,20 +24,16 @@ def filled(kind: type[M], defaults: dict[str, Any], given: dict[str, Any]) -> M:
         raise ShakeoutError(explain(error)) from None
 
 
-def choose_noise(
-    net: Architecture,
-    method: str,
-    tau: float | None = None,
-    c: float | None = None,
-    k: float | None = None,
-) -> Noise:
-    method = look_up("method", method, METHODS)
-    used, given = SETTINGS_OF_METHOD[method], {"tau": tau, "c": c, "k": k}
-    for name, value in given.items():
-        if value is not None and name not in used:
-            raise ShakeoutError(f"{name} has no meaning for the method {method}")
-    usual = {name: value for name, value in (("tau", 0.5), ("c", net.c)) if name in used}
-    return filled(Noise, {"method": method, "tau": 0, "c": 0, "k": 1} | usual, given)
+def choose_regulariser(net: Architecture, method: str, **given: float | None) -> Regulariser:
+    name = look_up("method", method, METHODS)
+    used = SETTINGS_OF_METHOD[name]
+    for setting, value in given.items():
+        if value is not None and setting not in used:
+            raise ShakeoutError(f"{setting} has no meaning for the method {name}")
+    usual = {"tau": 0.5, "c": net.c, "k": 1, "l1": 1e-5, "l2": 1e-3, "prior": 1e-6}
+    return filled(
+        Regulariser, {"method": name} | {setting: usual[setting] for setting in used}, given
+    )
 
 
 def choose_schedule(

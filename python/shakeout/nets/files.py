@@ -5,11 +5,12 @@ from pathlib import Path
 
 from ..data.databases import MEAN_FILE
 from ..data.sources import SOURCES
-from ..errors import ShakeoutError, look_up
-from ..files import StrPath, write_file
+from ..description import PAPER_METHODS
+from ..errors import look_up
+from ..files import StrPath, write_new_files
 from .architectures import ARCHITECTURES
-from .defaults import choose_noise, choose_schedule
-from .prototxt import TEST_BATCH_SIZE, Feed, deploy_net, solver, training_net
+from .defaults import choose_regulariser, choose_schedule
+from .prototxt import TEST_BATCH_SIZE, Feed, NetPlan, solver
 
 
 def write_net(
@@ -26,8 +27,10 @@ def write_net(
 ) -> list[Path]:
     """Writes OUT/NET/METHOD_{train,deploy,solver}.prototxt, and returns those paths."""
     architecture = look_up("net", net, ARCHITECTURES)
-    source = look_up("data set", data or architecture.data, SOURCES)
-    noise = choose_noise(architecture, method, tau, c, k)
+    source = look_up("data set", data or architecture.data, SOURCES).spec
+    method = look_up("method", method, {name: name for name in PAPER_METHODS})
+    noise = choose_regulariser(architecture, method, tau=tau, c=c, k=k)
+    plan = NetPlan(architecture, noise, source)
     schedule = choose_schedule(architecture, source.train_size)
     folder = Path(databases, source.name)
     feed = Feed(
@@ -39,10 +42,11 @@ def write_net(
     )
     interval = math.ceil(schedule.iterations / 10)
     messages = {
-        train_file: training_net(architecture, noise, source, feed),
-        deploy_file: deploy_net(architecture, noise, source),
+        train_file: plan.training_net(feed),
+        deploy_file: plan.deploy_net(),
         solver_file: solver(
             schedule,
+            noise,
             train_file,
             Path("snapshots", f"{architecture.name}_{noise.method}"),
             random_seed=1,
@@ -54,9 +58,5 @@ def write_net(
             test_initialization=False,
         ),
     }
-    for path, message in messages.items():
-        if not overwrite and path.exists() and path.read_bytes() != str(message).encode():
-            raise ShakeoutError(f"{path} exists and differs: use --overwrite, or another --out")
-    for path, message in messages.items():
-        write_file(path, str(message))
+    write_new_files({path: str(message) for path, message in messages.items()}, overwrite)
     return list(messages)

@@ -4,13 +4,13 @@ from typing import Any
 
 from caffe import layers, params
 
-from ..record import Noise
+from ..description import Regulariser
 
 
 class Stack:
     """Layers with weights are named alike under every method, so that weights move freely."""
 
-    def __init__(self, spec: Any, noise: Noise) -> None:
+    def __init__(self, spec: Any, noise: Regulariser) -> None:
         self.spec = spec
         self.noise = noise
         self.top = spec.data

@@ -1,17 +1,23 @@
-"""Mean errors for each method, as rows and as CSV."""
+"""Mean errors for each size and method, and each method's paired difference from Dropout."""
 
-import csv
-import io
+import math
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, fields
 
-from ..record import Noise, RunRecord
+from .csv_text import as_csv
+from .lines import RunLine
+
+CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True)
 class SummaryRow:
-    """Test errors in percent over the `runs` that finished; the deviation is the sample's."""
+    """Test errors in percent over the `runs` that finished; the deviation is the sample's.
+
+    `minus_dropout` is the mean difference from Dropout over shared seeds, and `low` to `high` its
+    95% confidence interval.
+    """
 
     size: int
     method: str
@@ -21,54 +27,71 @@ class SummaryRow:
     std_error: float | None
     runs: int
     diverged: int
+    minus_dropout: float | None
+    low: float | None
+    high: float | None
+    l1: float
+    l2: float
+    prior: float
+    learning_rate: float
+    weight_decay: float
 
 
-def by_noise(records: Iterable[RunRecord]) -> dict[Noise, list[RunRecord]]:
-    groups: dict[Noise, list[RunRecord]] = {}
-    for record in records:
-        groups.setdefault(record.spec.noise, []).append(record)
-    return groups
+def paired_difference(
+    first: dict[int, float], second: dict[int, float]
+) -> tuple[float | None, float | None, float | None]:
+    from scipy.special import stdtrit  # Slow to import.
+
+    differences = [first[seed] - second[seed] for seed in first if seed in second]
+    if not differences:
+        return None, None, None
+    mean, count = statistics.fmean(differences), len(differences)
+    if count == 1:
+        return mean, None, None
+    quantile = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2))
+    margin = quantile * statistics.stdev(differences) / math.sqrt(count)
+    return mean, mean - margin, mean + margin
 
 
-def finished_errors(records: Iterable[RunRecord]) -> list[float]:
-    return [record.test_error for record in records if record.test_error is not None]
+def errors_by_seed(lines: Iterable[RunLine]) -> dict[int, float]:
+    return {line.seed: line.test_error for line in lines if line.test_error is not None}
 
 
-def summarise(records: Iterable[RunRecord]) -> list[SummaryRow]:
+def summarise(lines: Iterable[RunLine]) -> list[SummaryRow]:
+    groups: dict[tuple[int, str], list[RunLine]] = {}
+    for line in lines:
+        if line.role == "final":
+            groups.setdefault((line.size, line.method), []).append(line)
     rows = []
-    for noise, group in by_noise(records).items():
-        errors = finished_errors(group)
-        rows.append(
-            SummaryRow(
-                size=group[0].spec.size,
-                method=noise.method,
-                tau=noise.tau,
-                c=noise.c,
-                mean_error=statistics.fmean(errors) if errors else None,
-                std_error=statistics.stdev(errors) if len(errors) > 1 else None,
-                runs=len(errors),
-                diverged=sum(record.divergence is not None for record in group),
-            )
-        )
+    for (size, method), group in groups.items():
+        by_seed, first = errors_by_seed(group), group[0]
+        errors = list(by_seed.values())
+        baseline = {} if method == "dropout" else errors_by_seed(groups.get((size, "dropout"), []))
+        rows.append(SummaryRow(
+            size, method, first.tau, first.c,
+            statistics.fmean(errors) if errors else None,
+            statistics.stdev(errors) if len(errors) > 1 else None,
+            len(errors), len(group) - len(errors), *paired_difference(by_seed, baseline),
+            first.l1, first.l2, first.prior, first.learning_rate, first.weight_decay,
+        ))  # fmt: skip
     return rows
-
-
-def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows([f"{v:.6g}" if isinstance(v, float) else v for v in row] for row in rows)
-    return text.getvalue()
 
 
 def summary_csv(rows: Iterable[SummaryRow]) -> str:
     return as_csv([field.name for field in fields(SummaryRow)], map(astuple, rows))
 
 
-def runs_csv(records: Iterable[RunRecord]) -> str:
-    header = ("run", "size", "method", "tau", "c", "validation_error", "test_error", "divergence")
-    return as_csv(header, (
-        (r.spec.name, r.spec.size, r.spec.noise.method, r.spec.noise.tau, r.spec.noise.c,
-         r.validation_error, r.test_error, r.divergence)
-        for r in records
-    ))  # fmt: skip
+def verdict(rows: Sequence[SummaryRow]) -> str | None:
+    """On Shakeout against Dropout, where the rows have both."""
+    row = next((row for row in rows if row.method == "shakeout"), None)
+    if row is None or row.minus_dropout is None:
+        return None
+    difference = f"Shakeout minus Dropout is {row.minus_dropout:+.2f} points"
+    if row.low is None or row.high is None:
+        return f"One pair of runs cannot tell them apart: {difference}. Use more seeds."
+    evidence = f"{difference} (95% interval over seeds: {row.low:+.2f} to {row.high:+.2f})"
+    if row.high < 0:
+        return f"Shakeout beats Dropout here: {evidence}."
+    if row.low > 0:
+        return f"Dropout beats Shakeout here: {evidence}."
+    return f"No clear difference: {evidence}."

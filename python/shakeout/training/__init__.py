@@ -3,6 +3,6 @@
 from .describe import describe_run
 from .evaluation import Score, evaluate
 from .run import train
-from .sweep import sweep
+from .sweep import Estimate, Sweeper
 
-__all__ = ["Score", "describe_run", "evaluate", "sweep", "train"]
+__all__ = ["Estimate", "Score", "Sweeper", "describe_run", "evaluate", "train"]

@@ -4,7 +4,8 @@ import shutil
 from pathlib import Path
 from typing import Any, Literal
 
-from ..record import CurvePoint, Stored, Timing, read
+from ..record import CurvePoint, Timing
+from ..stored import Stored, read
 
 PREFIX = "run"
 
@@ -15,6 +16,7 @@ class Progress(Stored):
     curve: tuple[CurvePoint, ...] = ()
     loss_sum: float = 0  # Since the curve's last point.
     seconds: Timing = Timing()
+    prior_moments: tuple[float, ...] = ()
 
 
 class Checkpoints:
@@ -23,6 +25,7 @@ class Checkpoints:
     def __init__(self, run: Path) -> None:
         self.folder = run / "checkpoint"
         self.prefix = self.folder / PREFIX
+        self.best_weights = self.folder / "best.caffemodel"
         self.progress_file = self.folder / "progress.json"
 
     def restore(self, solver: Any) -> Progress:

@@ -1,25 +1,30 @@
-"""A trained net's error, with each example counted exactly once."""
+"""A trained net's outputs and error, with each example counted exactly once."""
 
 import os
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import caffe
 import numpy as np
-from caffe.proto import caffe_pb2
+from numpy.typing import NDArray
 
-from ..data import SOURCES, Examples, load_dataset
-from ..data.databases import MEAN_FILE
+from ..data import DataSource, Examples, dataset_of, load_dataset
+from ..data.formats import read_examples
+from ..data.loading import published_name
+from ..data.own import conformed, numbered
+from ..data.raw import from_arrays
+from ..description import RunSpec
 from ..errors import ShakeoutError, look_up
 from ..files import StrPath
-from ..nets import ARCHITECTURES, Architecture
+from ..nets import architecture_of
 from ..nets.architectures import PIXEL_SCALE
+from ..nets.graph import read_net
 from ..progress import progress_bar
-from ..record import read_record
+from ..record import DEPLOY_FILE, read_record
 
-DEPLOY_FILE = "deploy.prototxt"
 BATCH_SIZE = 200
 
 
@@ -33,64 +38,107 @@ class Score:
 
 
 class Evaluator:
-    """Runs the deploy net of a run's folder; the caller gives `net` its weights."""
+    """Runs a run's deploy net on raw examples; the caller gives `net` its weights."""
 
-    def __init__(self, run: Path, architecture: Architecture) -> None:
-        self.net: Any = caffe.Net(run / DEPLOY_FILE, caffe.TEST)
-        self.reconstructs = architecture.reconstructs
-        self.mean = None
-        if architecture.subtracts_mean:
-            blob = caffe_pb2.BlobProto.FromString((run / MEAN_FILE).read_bytes())
-            self.mean = caffe.io.blobproto_to_array(blob).astype(np.float32)
+    def __init__(self, deploy: Path, spec: RunSpec) -> None:
+        self.net: Any = caffe.Net(deploy, caffe.TEST)
+        self.spec = spec
+        self.reconstructs = architecture_of(spec.net).reconstructs
+        outputs, classes = self.net.blobs[self.net.outputs[0]].data[0].size, len(spec.data.classes)
+        if not self.reconstructs and (outputs != classes or len(self.net.outputs) > 1):
+            raise ShakeoutError(
+                f"the net must end in one layer with {classes} outputs, one for each class of "
+                f"{spec.data.name}; '{self.net.outputs[0]}' has {outputs}"
+            )
+
+    @classmethod
+    def of_run(cls, run: StrPath, noisy: bool = False) -> "Evaluator":
+        """With `noisy`, Dropout and Shakeout layers draw masks, as in training."""
+        record = read_record(run)
+        if record.weights_file is None:
+            raise ShakeoutError(
+                f"{run} has no weights: {record.divergence or 'they were not kept'}"
+            )
+        net = read_net(Path(run, DEPLOY_FILE))
+        noise_layers = [layer for layer in net.layer if layer.type in ("Dropout", "Shakeout")]
+        if noisy and not noise_layers:
+            raise ShakeoutError(
+                f"{run} was trained by {record.spec.regulariser}, which has no noise"
+            )
+        for layer in noise_layers:
+            layer.phase = caffe.TRAIN if noisy else caffe.TEST
+        with caffe.log_to(os.devnull), tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+            print(net, file=file, flush=True)
+            evaluator = cls(Path(file.name), record.spec)
+            evaluator.net.copy_from(Path(run, record.weights_file))
+        return evaluator
+
+    def batches(self, values: NDArray[Any]) -> Iterator[tuple[slice, NDArray[np.float32]]]:
+        """Each output is overwritten by the next."""
+        blob = self.net.blobs["data"]
+        for start in range(0, len(values), BATCH_SIZE):
+            part = slice(start, min(start + BATCH_SIZE, len(values)))
+            blob.reshape(*values[part].shape)
+            blob.data[...] = values[part]
+            (output,) = self.net.forward().values()
+            yield part, output.reshape(len(output), -1)
+
+    def outputs(self, values: NDArray[Any]) -> NDArray[np.float32]:
+        return np.concatenate([output.copy() for _, output in self.batches(values)])
 
     def error(self, examples: Examples, report: Callable[[int], None] = lambda done: None) -> float:
         total = 0.0
-        for start in range(0, len(examples), BATCH_SIZE):
-            batch = examples[start : start + BATCH_SIZE]
-            total += self.batch_errors(batch)
-            report(start + len(batch))
+        for part, output in self.batches(examples.images):
+            if self.reconstructs:
+                pixels = examples.images[part].reshape(output.shape) * PIXEL_SCALE
+                total += float(np.square(output - pixels).mean(axis=1).sum())
+            else:
+                total += count_wrong(output, examples.labels[part])
+            report(part.stop)
         return 100 * total / len(examples)
 
-    def batch_errors(self, batch: Examples) -> float:
-        blob = self.net.blobs["data"]
-        blob.reshape(*batch.images.shape)
-        if self.mean is None:
-            np.multiply(batch.images, np.float32(PIXEL_SCALE), out=blob.data)
-        else:
-            np.subtract(batch.images, self.mean, out=blob.data)
-        (output,) = self.net.forward().values()
-        if self.reconstructs:
-            squares = np.square(output - blob.data.reshape(output.shape), dtype=np.float64)
-            return float(squares.mean(axis=1).sum())
-        right = (output.argmax(axis=1) == batch.labels) & np.isfinite(output).all(axis=1)
-        return float(np.count_nonzero(~right))
+
+def count_wrong(scores: NDArray[Any], labels: NDArray[Any]) -> int:
+    return int(
+        np.count_nonzero((scores.argmax(axis=1) != labels) | ~np.isfinite(scores).all(axis=1))
+    )
+
+
+def examples_to_score(
+    spec: RunSpec, split: str, data: DataSource | None, data_dir: StrPath | None
+) -> Examples:
+    if isinstance(data, tuple):
+        raw, name = from_arrays(*data), "the arrays"
+    elif isinstance(data, str | os.PathLike) and not published_name(data):
+        label = spec.data.origin.label if spec.data.origin else None
+        raw, name = read_examples(Path(data), label, spec.data.columns)[0], str(data)
+    else:
+        dataset = dataset_of(spec.data, data_dir) if data is None else load_dataset(data, data_dir)
+        if (dataset.spec.shape, dataset.spec.classes) != (spec.data.shape, spec.data.classes):
+            raise ShakeoutError(
+                f"{dataset.spec.name} and {spec.data.name} differ in shape or classes"
+            )
+        train = (
+            dataset.subset(spec.size, spec.seeds.subset)
+            if dataset.spec == spec.data
+            else dataset.train
+        )
+        return look_up(
+            "split", split, {"train": train, "validation": dataset.validation, "test": dataset.test}
+        )
+    return numbered(conformed(raw, spec.data, name), spec.data.classes, name)
 
 
 def evaluate(
     run: StrPath,
     split: str = "test",
     *,
-    data: str | None = None,
+    data: DataSource | None = None,
     data_dir: StrPath | None = None,
     progress: bool = False,
 ) -> Score:
-    """Scores a finished run on its own data, or on another set of the same shape."""
-    record = read_record(run)
-    spec = record.spec
-    if record.weights_file is None:
-        raise ShakeoutError(f"{run} has no weights: {record.divergence or 'they were not kept'}")
-    dataset = load_dataset(data or spec.data, data_dir)
-    if SOURCES[dataset.name].image_shape != SOURCES[spec.data].image_shape:
-        raise ShakeoutError(f"{dataset.name}'s images differ in shape from {spec.data}'s")
-    trained_on = dataset.subset(spec.size, spec.seeds.subset) if dataset.name == spec.data else None
-    parts = {
-        "train": trained_on or dataset.train,
-        "validation": dataset.validation,
-        "test": dataset.test,
-    }
-    examples = look_up("split", split, parts)
-
-    with caffe.log_to(os.devnull), progress_bar("Scoring", len(examples), progress) as report:
-        evaluator = Evaluator(Path(run), ARCHITECTURES[spec.net])
-        evaluator.net.copy_from(Path(run, record.weights_file))
+    """Scores a run on a split of its own or a published set, or on all of a file or arrays."""
+    evaluator = Evaluator.of_run(run)
+    examples = examples_to_score(evaluator.spec, split, data, data_dir)
+    with progress_bar("Scoring", len(examples), progress) as report:
         return Score(evaluator.error(examples, report), len(examples))

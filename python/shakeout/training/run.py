@@ -12,20 +12,21 @@ import numpy as np
 from filelock import FileLock
 
 from .. import nets
-from ..data import SOURCES, Dataset, cached_lmdb, load_dataset, write_mean
+from ..data import Dataset, cached_lmdb, dataset_of, write_mean
 from ..data.databases import MEAN_FILE
+from ..description import RunSpec
 from ..errors import ShakeoutError
 from ..files import StrPath, write_file
+from ..nets.graph import weight_layers
 from ..progress import progress_bar
-from ..record import RECORD_FILE, Histogram, RunRecord, RunSpec, read, read_record
+from ..record import DEPLOY_FILE, RECORD_FILE, WEIGHTS_FILE, Histogram, RunRecord, read_record
+from ..stored import read
 from .checkpoints import Checkpoints
-from .evaluation import DEPLOY_FILE, Evaluator
+from .evaluation import Evaluator
 from .loop import STEPS_PER_CALL, TrainingLoop
 
 SPEC_FILE = "run.json"
 LOCK_FILE = ".lock"
-WEIGHTS_FILE = "weights.caffemodel"
-CURVE_EXAMPLES = 2_000
 HISTOGRAM_BINS = 101
 
 
@@ -38,16 +39,22 @@ def train(
     progress: bool = False,
 ) -> RunRecord:
     """Trains in the folder `out`. A stopped run carries on, and a finished one is read back."""
+    return train_on(
+        dataset_of(spec.data, data_dir), spec, Path(out).absolute(), keep_weights, progress
+    )
+
+
+def train_on(
+    dataset: Dataset, spec: RunSpec, run: Path, keep_weights: bool, progress: bool = False
+) -> RunRecord:
     started = time.monotonic()
-    run = Path(out).absolute()
-    dataset = load_dataset(spec.data, data_dir)
     refuse_foreign_folder(run)
     run.mkdir(parents=True, exist_ok=True)
     with FileLock(run / LOCK_FILE):
         claim(run, spec)
-        if (run / RECORD_FILE).exists():
+        if is_finished(run, keep_weights):
             return read_record(run)
-        title = f"{spec.net}, {spec.noise.method}"
+        title = f"{spec.net.name}, {spec.regulariser.method}"
         with (
             caffe.log_to(run / "caffe.log"),
             progress_bar(title, spec.schedule.iterations, progress) as report,
@@ -56,6 +63,12 @@ def train(
         record.write(run / RECORD_FILE)
         Checkpoints(run).discard()
         return record
+
+
+def is_finished(run: Path, needs_weights: bool) -> bool:
+    if not (run / RECORD_FILE).exists():
+        return False
+    return not needs_weights or (run / WEIGHTS_FILE).exists() or bool(read_record(run).divergence)
 
 
 def refuse_foreign_folder(run: Path) -> None:
@@ -67,8 +80,8 @@ def refuse_foreign_folder(run: Path) -> None:
 def claim(run: Path, spec: RunSpec) -> None:
     if not (run / SPEC_FILE).exists():
         spec.write(run / SPEC_FILE)
-    stored = read(RunSpec, run / SPEC_FILE)
-    if changed := [name for name, value in spec if getattr(stored, name) != value]:
+    stored = read(RunSpec, run / SPEC_FILE).identity()
+    if changed := [name for name, value in spec.identity().items() if stored[name] != value]:
         raise ShakeoutError(
             f"{run} holds a run with another {', '.join(changed)}: choose another folder"
         )
@@ -76,18 +89,19 @@ def claim(run: Path, spec: RunSpec) -> None:
 
 def write_caffe_files(spec: RunSpec, dataset: Dataset, run: Path) -> Path:
     """Writes the nets, the mean and the solver, and returns the solver's path."""
-    architecture, source = nets.ARCHITECTURES[spec.net], SOURCES[spec.data]
     subset = dataset.subset(spec.size, spec.seeds.subset)
+    plan = nets.NetPlan(nets.architecture_of(spec.net), spec.regulariser, spec.data, subset)
     feed = nets.Feed(
         cached_lmdb(subset), run / MEAN_FILE, spec.schedule.batch_size, order_seed=spec.seeds.order
     )
-    if architecture.subtracts_mean:
+    if plan.architecture.subtracts_mean:
         write_mean(subset, feed.mean)
     net_file, solver_file = run / "train.prototxt", run / "solver.prototxt"
-    write_file(net_file, str(nets.training_net(architecture, spec.noise, source, feed)))
-    write_file(run / DEPLOY_FILE, str(nets.deploy_net(architecture, spec.noise, source)))
+    write_file(net_file, str(plan.training_net(feed)))
+    write_file(run / DEPLOY_FILE, str(plan.deploy_net()))
     solver = nets.solver(
         spec.schedule,
+        spec.regulariser,
         net_file,
         Checkpoints(run).prefix,
         random_seed=spec.seeds.weights,
@@ -107,21 +121,20 @@ def fit(
     started: float,
     report: Callable[[int], None],
 ) -> RunRecord:
-    architecture = nets.ARCHITECTURES[spec.net]
-    solver = caffe.get_solver(write_caffe_files(spec, dataset, run))
-    evaluator = Evaluator(run, architecture)
+    solver_file = write_caffe_files(spec, dataset, run)
+    evaluator = Evaluator(run / DEPLOY_FILE, spec)
+    solver = caffe.get_solver(solver_file)
     evaluator.net.share_with(solver.net)
-    watched = dataset.validation[:CURVE_EXAMPLES]
-    loop = TrainingLoop(solver, Checkpoints(run), lambda: evaluator.error(watched), started)
+    loop = TrainingLoop(solver, Checkpoints(run), evaluator, dataset.validation, started)
     outcome: dict[str, Any] = {}
     try:
         loop.run(report)
-        outcome["weight_histogram"] = histogram(solver.net, architecture.noisy_layer)
-        outcome["validation_error"] = loop.measure(lambda: evaluator.error(dataset.validation))
+        outcome["weight_histogram"] = histogram(evaluator)
+        outcome["validation_error"] = loop.measure(dataset.validation)
         if spec.score_test:
-            outcome["test_error"] = loop.measure(lambda: evaluator.error(dataset.test))
+            outcome["test_error"] = loop.measure(dataset.test)
         if keep_weights:
-            solver.net.save(run / WEIGHTS_FILE)
+            evaluator.net.save(run / WEIGHTS_FILE)
             outcome["weights_file"] = WEIGHTS_FILE
     except caffe.DivergenceError as error:
         outcome = {"divergence": str(error)}
@@ -141,7 +154,9 @@ def fit(
     )
 
 
-def histogram(net: Any, layer: str) -> Histogram:
+def histogram(evaluator: Evaluator) -> Histogram:
+    net = evaluator.net
+    layer = weight_layers(net)[0 if evaluator.reconstructs else -1]
     if not all(np.isfinite(blob.data).all() for blobs in net.params.values() for blob in blobs):
         raise caffe.DivergenceError("the last iteration left weights that are not finite")
     weights = net.params[layer][0].data.astype(np.float64)

@@ -1,60 +1,97 @@
-"""Many runs, side by side in local processes."""
+"""Many runs, side by side. Each has one thread, so its result does not depend on where it ran."""
 
-from collections.abc import Sequence
-from concurrent.futures import as_completed
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import caffe
 import loky
 
-from ..data import load_dataset
+from ..data import dataset_of
 from ..data.sources import data_folder
+from ..description import RunSpec
 from ..errors import ShakeoutError
 from ..files import StrPath
 from ..progress import progress_bar
-from ..record import RECORD_FILE, RunRecord, RunSpec, read_record
-from .run import train
+from ..record import RunRecord, read_record
+from .estimate import run_seconds
+from .run import is_finished
+from .workers import Job, run_locally
 
 
-def sweep(
-    specs: Sequence[RunSpec],
-    out: StrPath,
-    *,
-    data_dir: StrPath | None = None,
-    keep_weights: bool = True,
-    jobs: int | None = None,
-    progress: str | None = None,
-) -> list[RunRecord]:
-    """The records, in the order of `specs`. Runs already finished under `out` are not repeated.
+@dataclass(frozen=True)
+class Estimate:
+    runs: int
+    finished: int
+    seconds: float  # For the others, on this machine.
 
-    `jobs` is how many runs train at once, and `progress` the title of a progress bar.
+
+@dataclass(frozen=True)
+class Sweeper:
+    """Keeps each run in a folder under `folder`, and never repeats one that has finished.
+
+    `jobs` is how many run at once here. With `scheduler`, a Dask address, they run there instead.
     """
-    if jobs is not None and jobs < 1:
-        raise ShakeoutError("jobs must be at least 1")
-    folders = {spec: Path(out, spec.name).absolute() for spec in specs}
-    waiting = [spec for spec, folder in folders.items() if not (folder / RECORD_FILE).exists()]
-    if waiting:
-        for name in {spec.data for spec in waiting}:
-            load_dataset(name, data_dir)  # Download once, and refuse bad files before any worker.
-        cores = min(loky.cpu_count(), caffe.num_threads())
-        workers = min(jobs or cores, len(waiting))
-        threads = max(1, cores // workers)
-        with progress_bar(progress or "", len(waiting), progress is not None) as report:
-            pool = loky.ProcessPoolExecutor(workers, env={"OMP_NUM_THREADS": str(threads)})
-            try:
-                futures = [
-                    pool.submit(
-                        train,
-                        spec,
-                        folders[spec],
-                        data_dir=data_folder(data_dir),
-                        keep_weights=keep_weights,
-                    )
-                    for spec in waiting
-                ]
-                for done, future in enumerate(as_completed(futures), start=1):
-                    future.result()
-                    report(done)
-            finally:
-                pool.shutdown(kill_workers=True)
-    return [read_record(folders[spec]) for spec in specs]
+
+    folder: StrPath
+    data_dir: StrPath | None = None
+    jobs: int | None = None
+    scheduler: str | None = None
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise ShakeoutError("jobs must be at least 1")
+
+    def folder_of(self, spec: RunSpec) -> Path:
+        return Path(self.folder, spec.name).absolute()
+
+    def workers(self) -> int:
+        return self.jobs or int(min(loky.cpu_count(), caffe.num_threads()))
+
+    def unfinished(self, specs: Sequence[RunSpec], keep_weights: bool = False) -> list[RunSpec]:
+        return [
+            spec
+            for spec in dict.fromkeys(specs)
+            if not is_finished(self.folder_of(spec), keep_weights)
+        ]
+
+    def estimate(self, specs: Sequence[RunSpec]) -> Estimate:
+        waiting, runs = self.unfinished(specs), len(set(specs))
+        return Estimate(runs, runs - len(waiting), sum(map(run_seconds, waiting)) / self.workers())
+
+    def run(
+        self, specs: Sequence[RunSpec], title: str = "Training", keep_weights: bool = False
+    ) -> list[RunRecord]:
+        """The records, in the order of `specs`. If a run fails, the others still finish."""
+        waiting = self.unfinished(specs, keep_weights)
+        jobs = [
+            Job(spec, self.folder_of(spec), data_folder(self.data_dir), keep_weights)
+            for spec in waiting
+        ]
+        for data in {spec.data for spec in waiting}:
+            dataset_of(
+                data, self.data_dir
+            )  # Downloads once, and refuses bad files before any worker.
+        failures = []
+        with progress_bar(title, len(jobs), self.progress and bool(jobs)) as report:
+            for done, (job, error) in enumerate(self.finish(jobs), start=1):
+                if error:
+                    failures.append((job, error))
+                report(done)
+        if failures:
+            job, error = failures[0]
+            raise ShakeoutError(
+                f"{len(failures)} of {len(jobs)} runs failed; the others are kept. "
+                f"{job.folder}: {error}"
+            ) from error
+        return [read_record(self.folder_of(spec)) for spec in specs]
+
+    def finish(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, BaseException | None]]:
+        if self.scheduler is None or not jobs:
+            return run_locally(jobs, self.workers())
+        try:
+            from .cluster import run_on_dask
+        except ImportError:
+            raise ShakeoutError('--scheduler needs Dask: pip install ".[dask]"') from None
+        return run_on_dask(jobs, self.scheduler)

@@ -33,7 +33,7 @@ SOLVERS = {
 
 
 @pytest.mark.parametrize(
-    "options", ["", 'regularization_type: "L1" iter_size: 2 clip_gradients: 1']
+    "options", ["", 'regularization_type: "L1" l1_decay: 0.02 iter_size: 2 clip_gradients: 1']
 )
 @pytest.mark.parametrize("kind", SOLVERS)
 def test_update_equals_upstreams(kind, options):

@@ -6,6 +6,7 @@ import pytest
 from skimage.io import imread
 
 from shakeout import ShakeoutError, compare, read_record
+from shakeout.report.lines import RunLine
 from shakeout.report.summary import summarise
 from support.building import run
 
@@ -44,7 +45,9 @@ def test_command_summarises_its_runs_and_repeats_none():
     ]
     for row in rows:
         errors = [
-            record.test_error for record in records if record.spec.noise.method == row["method"]
+            record.test_error
+            for record in records
+            if record.spec.regulariser.method == row["method"]
         ]
         assert float(row["mean_error"]) == pytest.approx(np.mean(errors))
         assert float(row["std_error"]) == pytest.approx(np.std(errors, ddof=1), rel=1e-5)
@@ -61,12 +64,10 @@ def test_command_summarises_its_runs_and_repeats_none():
 def test_settings_are_chosen_on_validation_runs_that_never_see_the_test_set():
     result = compare(methods=["dropout", "shakeout"], seeds=1, tau=0.5, **QUICK)
     trials = result.validation_records
-    assert len({trial.spec.noise.c for trial in trials}) == len(trials) > 1
+    assert len({trial.spec.regulariser.c for trial in trials}) == len(trials) > 1
     assert all(trial.test_error is None and trial.weights_file is None for trial in trials)
-    assert (
-        result.records[1].spec.noise
-        == min(trials, key=lambda trial: trial.validation_error).spec.noise
-    )
+    errors = {trial.spec.regulariser: trial.validation_error for trial in trials}
+    assert errors[result.records[1].spec.regulariser] == min(errors.values())
     assert result.records[1].spec.seeds != trials[0].spec.seeds
 
 
@@ -75,7 +76,7 @@ def test_diverged_runs_are_counted_and_never_chosen():
     assert [(row.runs, row.diverged, row.mean_error) for row in result.rows] == [(0, 2, None)]
     assert all("diverged" in row["divergence"] for row in read_csv(result.folder / "runs.csv"))
     finished = result.records[0].model_copy(update={"divergence": None, "test_error": 7.0})
-    (row,) = summarise([finished, *result.records])
+    (row,) = summarise(map(RunLine.of, [finished, *result.records]))
     assert (row.runs, row.diverged, row.mean_error) == (1, 2, 7)
     with pytest.raises(ShakeoutError, match="every validation run of dropout diverged"):
         compare(methods=["dropout"], learning_rate=1e20, **QUICK)

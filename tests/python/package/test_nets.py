@@ -9,7 +9,8 @@ from google.protobuf import text_format
 from shakeout import ShakeoutError, load_dataset, write_net
 from shakeout.data import Examples, write_mean
 from shakeout.data.databases import write_lmdb
-from shakeout.nets import ARCHITECTURES, METHODS
+from shakeout.description import PAPER_METHODS
+from shakeout.nets import ARCHITECTURES
 from support.building import REPOSITORY, run, write
 
 WEIGHT_SHAPES = {
@@ -49,7 +50,7 @@ def databases(tmp_path_factory):
 
 
 @pytest.mark.parametrize("net", ARCHITECTURES)
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", PAPER_METHODS)
 def test_each_committed_solver_trains(net, method, databases):
     Path("data").symlink_to(databases)
     Path("prototxt").symlink_to(REPOSITORY / "prototxt")

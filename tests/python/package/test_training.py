@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from shakeout import ShakeoutError, describe_run, evaluate, load_dataset, read_record, train
-from shakeout.nets import ARCHITECTURES
 from shakeout.training.evaluation import Evaluator
 from support.building import command, run, weights, write
 
@@ -53,11 +52,11 @@ def test_evaluation_preprocesses_as_training_does_and_counts_nan_as_wrong():
     spec = describe_run("cifar80sec", size=20, iterations=1)
     train(spec, "run")
     subset = load_dataset("digits").subset(20, spec.seeds.subset)
-    evaluator = Evaluator(Path("run"), ARCHITECTURES["cifar80sec"])
+    evaluator = Evaluator.of_run("run")
     evaluator.net.params["fc2"][1].data[5] = np.nan
     assert evaluator.error(subset) == 100
     fed = caffe.Net("run/train.prototxt", caffe.TRAIN).forward(["data"])["data"]
-    assert (np.sort(fed, axis=0) == np.sort(evaluator.net.blobs["data"].data, axis=0)).all()
+    assert (np.sort(fed, axis=0) == np.sort(evaluator.net.blobs["input/centre"].data, axis=0)).all()
 
 
 def test_methods_are_paired_in_subset_order_weights_and_masks():
@@ -80,7 +79,7 @@ def test_diverged_run_is_recorded_without_weights():
 def test_folder_is_never_taken_from_another_run_or_from_the_user():
     spec = describe_run("lenet", iterations=2)
     assert train(spec, "run") == train(spec, "run")
-    with pytest.raises(ShakeoutError, match="another noise"):
+    with pytest.raises(ShakeoutError, match="another regulariser"):
         train(describe_run("lenet", tau=0.3, iterations=2), "run")
     write("mine/solver.prototxt", "mine")
     with pytest.raises(ShakeoutError, match="not a run's"):

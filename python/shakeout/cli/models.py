@@ -1,0 +1,84 @@
+"""The commands that use a trained run."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+import shakeout
+
+from ..files import write_new_files
+from . import options, printing
+from .options import listed, option
+
+
+def evaluate(
+    run: options.Run,
+    split: Annotated[str, option("One of train, validation, test.")] = "test",
+    data: Annotated[
+        str | None, option("Other labelled data; a file or folder is scored whole.")
+    ] = None,
+    data_dir: options.DataDir = None,
+) -> None:
+    """Score a run, counting each example once."""
+    score = shakeout.evaluate(run, split, data=data, data_dir=data_dir, progress=True)
+    print(f"Error {score.error:.2f}% on {score.examples:,} examples")
+
+
+def predict(
+    run: options.Run,
+    data: Annotated[
+        Path, Argument(help="New examples, in any format that --data takes, or one image.")
+    ],
+    out: Annotated[Path | None, option("A CSV file; by default standard output.")] = None,
+    samples: Annotated[
+        int | None, option("Average this many noisy passes, and give their spread.")
+    ] = None,
+    seed: Annotated[int, option("For those passes.")] = 0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Apply a run to new data, with its own preprocessing and class names."""
+    table = shakeout.predict(run, data, samples=samples, seed=seed).csv()
+    if out is None:
+        print(table, end="")
+    else:
+        write_new_files({out: table}, overwrite)
+        printing.print_written([out])
+
+
+def prune(
+    run: options.Run,
+    out: Annotated[Path, option("A new folder for the pruned run and its curve.")],
+    sparsity: Annotated[
+        float | None, option("The share of the weights to zero, from 0 to 1.")
+    ] = None,
+    max_loss: Annotated[
+        float | None, option("Or: how many points validation error may rise.")
+    ] = None,
+    layers: Annotated[str | None, option("Only these layers, separated by commas.")] = None,
+    data_dir: options.DataDir = None,
+) -> None:
+    """Zero a run's smallest weights, and plot error against sparsity."""
+    pruning = shakeout.prune(
+        run,
+        out,
+        sparsity=sparsity,
+        max_loss=max_loss,
+        layers=listed(layers, str),
+        data_dir=data_dir,
+    )
+    print(
+        f"Zeroed {pruning.record.pruned_to:.1%} of the weights; unpruned, validation error "
+        f"was {pruning.curve[0]:.2f}%"
+    )
+    printing.print_run(pruning.record, out)
+
+
+def export(
+    net: Annotated[Path, Argument(help="A prototxt, such as a run's deploy.prototxt.")],
+    weights: Annotated[Path, Argument(help="Its weights, such as a run's weights.caffemodel.")],
+    out: Annotated[Path, option("X.onnx, or X.prototxt with X.caffemodel beside it.")],
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write a model for ONNX runtimes, or for Caffe without the patch."""
+    printing.print_written(shakeout.export(net, weights, out, overwrite=overwrite))

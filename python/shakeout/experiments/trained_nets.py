@@ -1,0 +1,115 @@
+"""Experiments on trained fc4096 nets: averaging sampled nets, and pruning."""
+
+import caffe
+import numpy as np
+
+from ..data import Examples, dataset_of
+from ..description import PAPER_METHODS, RunSpec
+from ..models.prune import SPARSITIES, Pruner
+from ..progress import progress_bar
+from ..report.csv_text import as_csv
+from ..training import Sweeper
+from ..training.evaluation import Evaluator, count_wrong
+from .experiment import Files, Scope, require_finished
+from .protocol import Protocol
+
+SIZE = 1_000
+MOST_SAMPLES = 200
+
+
+class OnTunedNets:
+    """One net for each method, with τ and c chosen on validation data."""
+
+    accepts = ("data", "sizes", "tau", "c", "budget", "iterations")
+    methods: tuple[str, ...] = PAPER_METHODS
+
+    def protocol(self, scope: Scope) -> Protocol:
+        base = scope.base("fc4096", "mnist", scope.one_size(SIZE))
+        return scope.protocol(base, self.methods, 1)
+
+    def planned(self, scope: Scope, sweeper: Sweeper) -> list[RunSpec]:
+        return self.protocol(scope).planned(sweeper)
+
+    def trained(self, scope: Scope, sweeper: Sweeper) -> tuple[list[RunSpec], Examples]:
+        """The runs, and their test set."""
+        records = self.protocol(scope).run(sweeper, keep_weights=True).finals
+        require_finished(records)
+        return [record.spec for record in records], dataset_of(
+            records[0].spec.data, sweeper.data_dir
+        ).test
+
+
+def errors_of_means(
+    evaluator: Evaluator, test: Examples, progress: bool
+) -> tuple[list[float], list[float]]:
+    """Of the arithmetic and the geometric mean of the first 1, 2, ... sampled nets."""
+    caffe.set_random_seed(0)
+    sums, log_sums = np.zeros((2, len(test), len(evaluator.spec.data.classes)))
+    arithmetic, geometric = [], []
+    with progress_bar(f"Sampling {evaluator.spec.regulariser}", MOST_SAMPLES, progress) as report:
+        for done in range(1, MOST_SAMPLES + 1):
+            probabilities = evaluator.outputs(test.images)
+            sums += probabilities
+            log_sums += np.log(np.maximum(probabilities, np.finfo(np.float32).tiny))
+            arithmetic.append(100 * count_wrong(sums, test.labels) / len(test))
+            geometric.append(100 * count_wrong(log_sums, test.labels) / len(test))
+            report(done)
+    return arithmetic, geometric
+
+
+class Averaging(OnTunedNets):
+    methods = ("dropout", "shakeout")
+
+    def run(self, scope: Scope, sweeper: Sweeper) -> Files:
+        from ..report.curves import averaging_png  # matplotlib is slow to import.
+
+        specs, test = self.trained(scope, sweeper)
+        panels, rows = {}, []
+        for spec in specs:
+            run, each = sweeper.folder_of(spec), spec.regulariser
+            noiseless = Evaluator.of_run(run).error(test)
+            arithmetic, geometric = errors_of_means(
+                Evaluator.of_run(run, noisy=True), test, sweeper.progress
+            )
+            panels[str(each)] = noiseless, arithmetic, geometric
+            pairs = enumerate(zip(arithmetic, geometric, strict=True), start=1)
+            rows += [(each.method, each.tau, each.c, k, *pair, noiseless) for k, pair in pairs]
+        header = (
+            "method",
+            "tau",
+            "c",
+            "samples",
+            "arithmetic_error",
+            "geometric_error",
+            "noiseless_error",
+        )
+        title = f"fc4096 trained on {specs[0].size:,} examples of {specs[0].data.name}"
+        return {
+            "averaging.csv": as_csv(header, rows),
+            "averaging.png": averaging_png(title, panels),
+        }
+
+
+class PruningCurves(OnTunedNets):
+    def run(self, scope: Scope, sweeper: Sweeper) -> Files:
+        from ..report.curves import Curve, pruning_png  # matplotlib is slow to import.
+
+        specs, test = self.trained(scope, sweeper)
+        panels: dict[str, dict[str, Curve]] = {}
+        rows = []
+        for heading, layers in (("Both layers", ()), ("The layer with the noise (fc2)", ("fc2",))):
+            for spec in specs:
+                pruner, each = Pruner(sweeper.folder_of(spec), layers), spec.regulariser
+                errors = [pruner.error_at(sparsity, test) for sparsity in SPARSITIES]
+                panels.setdefault(heading, {})[str(each)] = SPARSITIES, errors
+                points = zip(SPARSITIES, errors, strict=True)
+                rows += [
+                    ("".join(layers) or "all", each.method, each.tau, each.c, *point)
+                    for point in points
+                ]
+        header = ("layers", "method", "tau", "c", "sparsity", "test_error")
+        title = f"Pruning fc4096, trained on {specs[0].size:,} examples of {specs[0].data.name}"
+        return {
+            "pruning.csv": as_csv(header, rows),
+            "pruning.png": pruning_png(title, panels, "test error (%)"),
+        }

@@ -1,0 +1,62 @@
+"""Reading a user's net, and following blobs through it."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import caffe
+from caffe import _caffe
+from caffe.proto import caffe_pb2
+
+from ..files import StrPath
+
+WEIGHT_TYPES = ("InnerProduct", "Convolution", "Deconvolution")
+
+
+def read_net(path: StrPath) -> Any:
+    """Through Caffe's own parser, which also upgrades the old V0 and V1 forms."""
+    with caffe.log_to(os.devnull):
+        return caffe_pb2.NetParameter.FromString(_caffe._read_net(path))
+
+
+def weight_layers(net: Any) -> list[str]:
+    """Of a running net."""
+    return [
+        name for name, layer in net.layer_dict.items() if layer.type in (*WEIGHT_TYPES, "Shakeout")
+    ]
+
+
+def readers(layers: Sequence[Any], index: int) -> list[int]:
+    """The layers that read the top of layer `index`, before another layer rewrites it."""
+    blob, found = layers[index].top[0], []
+    for later in range(index + 1, len(layers)):
+        if blob in layers[later].bottom:
+            found.append(later)
+        if blob in layers[later].top and not (layers[later].include or layers[later].exclude):
+            break
+    return found
+
+
+def rename(layers: Sequence[Any], old: str, new: str) -> None:
+    for layer in layers:
+        for names in (layer.bottom, layer.top):
+            names[:] = [new if name == old else name for name in names]
+
+
+def remove_dropout(layers: Any, index: int) -> None:
+    dropout = layers[index]
+    rename(layers[index + 1 :], dropout.top[0], dropout.bottom[0])
+    del layers[index]
+
+
+def make_shakeout(layer: Any, tau: float, c: float, k: float) -> None:
+    noise = layer.shakeout_param
+    noise.dropout_ratio, noise.shakeout_scale, noise.tanh_smooth_scale = tau, c, k
+    noise.operate_layer_type, layer.type = layer.type, "Shakeout"
+
+
+def make_plain(layer: Any) -> None:
+    if layer.type == "Shakeout":
+        inferred = "InnerProduct" if layer.HasField("inner_product_param") else "Convolution"
+        layer.type = layer.shakeout_param.operate_layer_type or inferred
+    layer.ClearField("shakeout_param")

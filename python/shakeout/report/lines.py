@@ -1,0 +1,71 @@
+"""One line for each run: all that tables and their figures are drawn from."""
+
+import csv
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from ..description import Method
+from ..errors import ShakeoutError, explain
+from ..record import RunRecord
+from ..stored import Stored
+from .csv_text import as_csv
+
+
+class RunLine(Stored):
+    """Final runs with the same `seed` form a pair."""
+
+    run: str
+    role: Literal["validation", "final"]
+    size: int
+    method: Method
+    tau: float
+    c: float
+    l1: float
+    l2: float
+    prior: float
+    learning_rate: float
+    weight_decay: float
+    iterations: int
+    seed: int
+    validation_error: float | None = None
+    test_error: float | None = None
+    divergence: str | None = None
+    seconds: float
+
+    @classmethod
+    def of(cls, record: RunRecord) -> "RunLine":
+        spec = record.spec
+        return cls(
+            run=spec.name,
+            role="final" if spec.score_test else "validation",
+            size=spec.size,
+            seed=spec.seeds.subset,
+            seconds=round(record.seconds.total, 1),
+            **spec.regulariser.model_dump(exclude={"k"}),
+            **spec.schedule.model_dump(include={"learning_rate", "weight_decay", "iterations"}),
+            **record.model_dump(include={"validation_error", "test_error", "divergence"}),
+        )
+
+
+def lines_csv(lines: Iterable[RunLine]) -> str:
+    return as_csv(RunLine.model_fields, (list(line.model_dump().values()) for line in lines))
+
+
+def read_lines(path: Path) -> list[RunLine]:
+    lines = []
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            reader = csv.DictReader(file)
+            for row in reader:
+                if given := {name: value for name, value in row.items() if name and value}:
+                    lines.append(RunLine.model_validate(given))
+    except ValidationError as error:
+        raise ShakeoutError(
+            f"{path}, line {reader.line_num}, is not as it was written: {explain(error)[:200]}"
+        ) from None
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise ShakeoutError(f"{path} is not as it was written: {error}") from None
+    return lines

@@ -1,0 +1,28 @@
+"""Frozen, validated values that are kept as JSON."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from .errors import ShakeoutError, explain
+from .files import write_file
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def write(self, path: Path) -> None:
+        write_file(path, self.model_dump_json(indent=1) + "\n")
+
+
+S = TypeVar("S", bound=Stored)
+
+
+def read(kind: type[S], path: Path) -> S:
+    try:
+        return kind.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
+    except ValidationError as error:
+        raise ShakeoutError(
+            f"{path} is damaged or from a newer release: {explain(error)}"
+        ) from None

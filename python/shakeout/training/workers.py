@@ -1,0 +1,56 @@
+"""Local worker processes. Each has a pool to itself, so that its crash breaks no other's run."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import loky
+
+from ..description import RunSpec
+from .run import train
+
+IDLE_SECONDS = 20  # After which the worker of a killed sweep leaves.
+
+
+@dataclass(frozen=True)
+class Job:
+    spec: RunSpec
+    folder: Path
+    data_dir: Path | None
+    keep_weights: bool
+
+    def __call__(self) -> None:
+        train(self.spec, self.folder, data_dir=self.data_dir, keep_weights=self.keep_weights)
+
+
+def run_locally(jobs: Sequence[Job], workers: int) -> Iterator[tuple[Job, BaseException | None]]:
+    """Yields each job as it ends, with its error. A crashed one gets a second try."""
+    waiting, retried = list(reversed(jobs)), set()
+    idle: list[Any] = []
+    running: dict[Any, tuple[Job, Any]] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < workers:
+                job, pool = waiting.pop(), idle.pop() if idle else new_pool()
+                running[pool.submit(job)] = job, pool
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                (job, pool), error = running.pop(future), future.exception()
+                if isinstance(error, BrokenExecutor):
+                    pool.shutdown(kill_workers=True)
+                    if job not in retried:
+                        retried.add(job)
+                        waiting.append(job)
+                        continue
+                else:
+                    idle.append(pool)
+                yield job, error
+    finally:
+        for pool in [*idle, *(pool for _, pool in running.values())]:
+            pool.shutdown(kill_workers=True)
+
+
+def new_pool() -> Any:
+    one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    return loky.ProcessPoolExecutor(1, env=one_thread, timeout=IDLE_SECONDS)
