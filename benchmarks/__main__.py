@@ -37,6 +37,8 @@ def implementations(case: Case, families: list[str]) -> list[Implementation]:
     torch["TORCHINDUCTOR_FREEZING"] = "1"  # Packs the weights for inference.
     if cap:
         torch |= {"ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+        # Inductor would otherwise reuse the kernels that it wrote for wider vectors.
+        torch["TORCHINDUCTOR_FORCE_DISABLE_CACHES"] = "1"
     modes = ["eager", "compile"]
     if case.name not in ("autoencoder", "fc4096", "wide-shakeout"):
         modes = ["eager", "channels-last", "compile-channels-last"]
