@@ -22,7 +22,7 @@ from .tuning import USUAL_BUDGET
 CHOSEN_BEFOREHAND = {
     "bp": Regulariser(method="bp"),
     "dropout": Regulariser(method="dropout", tau=0.9),
-    "shakeout": Regulariser(method="shakeout", tau=0.3, c=0.3),
+    "shakeout": Regulariser(method="shakeout", tau=0.5, c=1),
 }
 
 
