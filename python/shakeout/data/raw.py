@@ -1,5 +1,6 @@
 """A user's examples as they were read, before classes are numbered and splits are made."""
 
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,7 +44,9 @@ def as_labels(labels: ArrayLike, source: object) -> NDArray[np.str_]:
     distinct, places = np.unique(
         array.astype(str) if array.dtype == object else array, return_inverse=True
     )
-    texts = np.array([label_text(value) for value in distinct], dtype=str)[places.ravel()]
+    # macOS spells accents as two characters, and other systems as one.
+    names = [unicodedata.normalize("NFC", label_text(value)) for value in distinct]
+    texts = np.array(names, dtype=str)[places.ravel()]
     missing = np.isin(texts, ["", "nan", "None"] if array.dtype.kind in "fO" else [""])
     if missing.any():
         raise ShakeoutError(f"{source}: example {missing.argmax() + 1} has no label")

@@ -4,6 +4,7 @@ settles the separator and passes over any title."""
 import csv
 import io
 import itertools
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -22,7 +23,7 @@ MAX_TITLE_LINES = 100
 
 
 def key(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
 
 
 def find_header(text: str, wanted: str, path: Path) -> tuple[int, str, list[str]]:
@@ -75,7 +76,7 @@ def numbers(column: Any, name: str, path: Path) -> NDArray[np.float64]:
                 f"'{with_comma.iloc[0]}' may have "
                 "a decimal comma or a thousands separator; save it with a decimal point"
             )
-        if not texts.str.contains(".", regex=False, na=False).any():
+        if not texts.drop(with_comma.index).str.contains(".", regex=False, na=False).any():
             texts = texts.str.replace(",", ".", regex=False)
         values = pandas.to_numeric(texts, errors="coerce")
     array: NDArray[np.float64] = values.to_numpy(np.float64, na_value=np.nan)

@@ -69,8 +69,8 @@ def tuning_png(trials: Sequence[RunRecord], chosen: Sequence[Regulariser]) -> by
         box = {"boxstyle": "round", "fill": False} if regulariser in chosen else None
         text = "diverged" if np.isnan(error) else f"{error:.1f}"
         axes.text(column, row, text, ha="center", va="center", bbox=box)
-    # A few settings that do not learn must not flatten the others' colours.
-    low, high = np.nanquantile(errors, [0, 0.85])
+    # Settings that do not learn must not flatten the others' colours.
+    low, high = np.nanquantile(errors, [0, 2 / 3])
     axes.imshow(
         errors, cmap="Blues", origin="lower", aspect="auto", vmin=low, vmax=high + 1e-9, alpha=0.55
     )

@@ -165,6 +165,8 @@ def test_hdf5_file_that_does_not_match_the_first_is_named(second, cause):
 def test_prototxt_mistakes_name_the_file_and_line():
     with pytest.raises(caffe.Error, match=r"net.prototxt:3:.*num_ouput"):
         open_net(inputs(x=(1, 2)) + dense("y", "x", 3).replace("num_output", "num_ouput"))
+    with pytest.raises(caffe.Error, match=r"net.prototxt.*has no layers"):
+        open_net("")
     Path("wide").write_bytes(inputs(x=(1, 2)).encode("utf-16"))
     with pytest.raises(caffe.Error, match=r"'wide'.*UTF-16"):
         caffe.Net("wide", caffe.TEST)

@@ -70,10 +70,11 @@ def test_unusable_row_is_named(row, cause):
         (table_text().replace("mass", "Length"), "several columns named 'length'"),
         (table_text().replace("length", ""), "column 1 has no name"),
         ("a,label\n", "no rows"),
+        ("a;label\n300,7;x\n4.085,2;y\n", "line 3.*'4.085,2'"),
         ("a,label\n" + "1,x\n" * 9, "only the class 'x'"),
         ("when,label\n" + "1700000001,x\n1700000002,y\n" * 9, "'when'.*single precision"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_unusable_table_is_named(text, cause):
     with pytest.raises(ShakeoutError, match=cause):
@@ -103,3 +104,9 @@ def test_splits_are_stratified_and_lose_nothing(counts):
     for part in (dataset.validation, dataset.test):
         assert np.bincount(part.labels).tolist() == [max(1, round(count / 5)) for count in counts]
     assert set(dataset.train.labels) == set(labels)
+
+
+def test_accents_match_however_they_are_encoded():
+    rows = "".join(f"{i},{name}\n" for i, name in enumerate(["\u00e9mu", "e\u0301mu", "owl"] * 4))
+    dataset = load_dataset(write("t.csv", "a,espe\u0300ce\n" + rows), label="esp\u00e8ce")
+    assert dataset.spec.classes == ("owl", "\u00e9mu")
