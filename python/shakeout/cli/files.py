@@ -76,11 +76,14 @@ def data(
     out: Annotated[Path, option("Each data set gets a folder here.")] = Path("data"),
     size: Annotated[int | None, option("Training examples; by default all.")] = None,
     subset_seed: Annotated[int, option("Which ones.")] = 0,
+    label: options.Label = None,
+    test: options.Test = None,
     data_dir: options.DataDir = None,
 ) -> None:
     """Write the LMDBs and the mean image that the files in prototxt/ read."""
     for name in names or ("mnist", "cifar10"):
         folder = shakeout.write_data(
-            name, out, size=size, subset_seed=subset_seed, data_dir=data_dir, progress=True
-        )
+            name, out, label=label, test=test, size=size, subset_seed=subset_seed,
+            data_dir=data_dir, progress=True,
+        )  # fmt: skip
         printing.print_written([folder])

@@ -51,13 +51,15 @@ def write_data(
     data: DataSource,
     out: StrPath = "data",
     *,
+    label: str | None = None,
+    test: StrPath | None = None,
     size: int | None = None,
     subset_seed: int = 0,
     data_dir: StrPath | None = None,
     progress: bool = False,
 ) -> Path:
     """Writes OUT/NAME/{train,validation,test}_lmdb and the training mean; returns that folder."""
-    dataset = load_dataset(data, data_dir)
+    dataset = load_dataset(data, data_dir, label=label, test=test)
     train = dataset.train if size is None else dataset.subset(size, subset_seed)
     parts = {"train": train, "validation": dataset.validation, "test": dataset.test}
     manifest = "".join(f"{part} {len(kept)} {kept.digest}\n" for part, kept in parts.items())

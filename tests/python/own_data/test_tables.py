@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shakeout import ShakeoutError, load_dataset
-from support.building import write
+from support.building import run, write
 from support.tables import CLASSES, flowers, table_text, write_table
 
 SAVED_FORMS = {
@@ -110,3 +111,10 @@ def test_accents_match_however_they_are_encoded():
     rows = "".join(f"{i},{name}\n" for i, name in enumerate(["\u00e9mu", "e\u0301mu", "owl"] * 4))
     dataset = load_dataset(write("t.csv", "a,espe\u0300ce\n" + rows), label="esp\u00e8ce")
     assert dataset.spec.classes == ("owl", "\u00e9mu")
+
+
+def test_table_becomes_databases_with_its_own_label_column_and_test_set():
+    train, test = (write(name, "a,kind\n" + "1,x\n2,y\n" * 5) for name in ("t.csv", "u.csv"))
+    run("shakeout", "data", train, "--label", "kind", "--test", test)
+    (contents,) = Path("data").glob("*/contents.txt")
+    assert [line.split()[1] for line in contents.read_text().splitlines()] == ["8", "2", "10"]
