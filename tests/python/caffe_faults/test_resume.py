@@ -309,9 +309,14 @@ def test_fifty_kills_end_in_the_undisturbed_runs_weights():
     )
     path = solver_file(classifier(source, DROPOUT), max_iter=10**8, snapshot=20, momentum=0.9)
     moments = random.Random(0)
-    for _ in range(50):
-        process = start_training(path)
-        time.sleep(moments.uniform(0, 0.04))
+    for kill in range(50):
+        before, process = newest_state(), start_training(path)
+        if kill % 10 == 0:  # The moments span a few snapshots, however slow the build is.
+            began = time.monotonic()
+            while newest_state() == before and process.poll() is None:
+                time.sleep(0.001)
+            period = time.monotonic() - began
+        time.sleep(moments.uniform(0, 3 * period))
         process.kill()
         assert process.wait() == -signal.SIGKILL
     for model in Path().glob("*.caffemodel"):
