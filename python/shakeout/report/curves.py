@@ -77,6 +77,6 @@ def averaging_png(
         axes.plot(counts, geometric, "--", color=colour, label="geometric mean")
         axes.axhline(noiseless, color="black", linewidth=0.8, label="the net without noise")
         axes.set(xscale="log", title=label, xlabel="sampled nets", ylabel="test error (%)")
-        axes.xaxis.set_major_formatter(ScalarFormatter())
+        axes.xaxis.set_major_formatter("{x:g}")
         axes.legend(frameon=False)
     return png(figure)
