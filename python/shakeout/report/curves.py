@@ -14,7 +14,7 @@ def sizes_png(
     title: str, rows: Sequence[SummaryRow], paper: Mapping[tuple[int, str], float]
 ) -> bytes:
     figure = new_figure(title, 10)
-    errors, differences = figure.subplots(1, 2)
+    errors, differences = figure.subplots(1, 2, sharex=True)
     for method in dict.fromkeys(row.method for row in rows):
         done = [row for row in rows if row.method == method and row.mean_error is not None]
         errors.errorbar(
