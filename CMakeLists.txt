@@ -4,6 +4,7 @@ project(shakeout_caffe LANGUAGES CXX)
 option(USE_LEVELDB "Read and write LevelDB databases" ON)
 option(USE_HDF5 "Read and write HDF5 data and snapshots" ON)
 option(USE_OPENCV "Decode images" ON)
+option(USE_CUDA "Also run on NVIDIA GPUs, with cuBLAS, cuRAND and cuDNN 9" OFF)
 option(BUILD_TESTS "Define the targets upstream_tests and shakeout_tests" OFF)
 option(SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
@@ -23,16 +24,22 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Relative paths let other clones share the cache.
   set(CMAKE_CXX_COMPILER_LAUNCHER
     ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
 # Without the first two, loops that compare or take roots do not vectorise. No result changes.
-add_compile_options(-fno-trapping-math -fno-math-errno -fno-semantic-interposition -Wno-psabi)
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-fno-trapping-math;-fno-math-errno;-fno-semantic-interposition;-Wno-psabi>")
 if(SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1)
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all;-g1>")
   add_link_options(-fsanitize=address,undefined)
 endif()
 
 include(cmake/dependencies.cmake)
 include(caffe_patch/upstream.cmake)
+if(USE_CUDA)
+  include(cmake/cuda.cmake)
+endif()
 
 # Upstream's files change rarely and compile three times as fast in batches.
 function(compile_in_batches target)
@@ -62,16 +69,28 @@ target_link_libraries(caffe_upstream PUBLIC caffe_proto)
 target_compile_options(caffe_upstream PRIVATE -ftree-vectorize -fvect-cost-model=dynamic)
 compile_in_batches(caffe_upstream)
 
-# Shared, because layers register themselves through static objects.
 file(GLOB kernel_sources CONFIGURE_DEPENDS
   caffe_patch/layer/src/caffe/layers/*.cpp caffe_patch/engines/*.cpp)
 file(GLOB runtime_sources CONFIGURE_DEPENDS caffe_patch/runtime/*.cpp)
-add_library(caffe SHARED ${kernel_sources} ${runtime_sources})
-target_link_libraries(caffe PUBLIC caffe_proto PRIVATE caffe_upstream)
-target_compile_options(caffe PRIVATE ${OUR_WARNINGS})
-target_link_options(caffe PRIVATE -Wl,--no-undefined)
+add_library(caffe_ours OBJECT ${kernel_sources} ${runtime_sources})
+target_link_libraries(caffe_ours PUBLIC caffe_proto)
+target_compile_options(caffe_ours PRIVATE ${OUR_WARNINGS})
 if(NOT SANITIZE)
   set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS -O3)
+endif()
+
+# Shared, because layers register themselves through static objects.
+add_library(caffe SHARED)
+target_link_libraries(caffe PUBLIC caffe_proto PRIVATE caffe_upstream caffe_ours)
+target_link_options(caffe PRIVATE -Wl,--no-undefined)
+
+if(USE_CUDA)
+  file(GLOB gpu_sources CONFIGURE_DEPENDS caffe_patch/gpu/*.cpp)
+  target_sources(caffe_ours PRIVATE ${gpu_sources})
+  batch_device_sources(device_sources)
+  add_library(caffe_device_code OBJECT ${device_sources})
+  target_link_libraries(caffe_device_code PUBLIC caffe_proto)
+  target_link_libraries(caffe PRIVATE caffe_device_code)
 endif()
 
 # Each tool is a module that its console script loads, so `caffe train` can run Python layers.
@@ -86,7 +105,7 @@ foreach(tool caffe convert_imageset compute_image_mean)
 endforeach()
 
 find_package(pybind11 CONFIG REQUIRED)
-file(GLOB binding_sources CONFIGURE_DEPENDS caffe_patch/binding/bind_*.cpp)
+file(GLOB binding_sources CONFIGURE_DEPENDS caffe_patch/binding/bind_*.cpp caffe_patch/binding/net_work.cpp)
 pybind11_add_module(_caffe NO_EXTRAS ${binding_sources})
 # Hidden visibility would give the module a layer registry of its own.
 set_target_properties(_caffe PROPERTIES CXX_VISIBILITY_PRESET default)
@@ -102,4 +121,12 @@ install(FILES caffe_patch/binding/_tools.py ${CAFFE_PRISTINE}/LICENSE DESTINATIO
 
 if(BUILD_TESTS)
   add_subdirectory(tests/cpp EXCLUDE_FROM_ALL)
+  if(USE_CUDA)
+    add_subdirectory(tests/simulated_gpu EXCLUDE_FROM_ALL)
+    # For scripts/gpu-check.
+    install(TARGETS upstream_tests shakeout_tests DESTINATION caffe/lib
+      COMPONENT checks EXCLUDE_FROM_ALL)
+    install(TARGETS simulated_gpu DESTINATION caffe/lib/simulated
+      COMPONENT checks EXCLUDE_FROM_ALL)
+  endif()
 endif()

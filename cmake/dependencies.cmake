@@ -65,7 +65,7 @@ find_package(OpenMP REQUIRED)
 find_package(Threads REQUIRED)
 target_link_libraries(caffe_dependencies INTERFACE OpenMP::OpenMP_CXX Threads::Threads)
 target_compile_definitions(caffe_dependencies INTERFACE
-  CPU_ONLY USE_LMDB ALLOW_LMDB_NOLOCK CAFFE_VERSION=1.0.0
+  $<$<NOT:$<BOOL:${USE_CUDA}>>:CPU_ONLY> USE_LMDB ALLOW_LMDB_NOLOCK CAFFE_VERSION=1.0.0
   GLOG_USE_GLOG_EXPORT BOOST_BIND_GLOBAL_PLACEHOLDERS
   $<$<BOOL:${USE_LEVELDB}>:USE_LEVELDB>
   $<$<BOOL:${USE_HDF5}>:USE_HDF5>

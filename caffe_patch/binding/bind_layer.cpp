@@ -26,7 +26,7 @@ class PythonLayer : public Layer<float> {
   }
 
   void Reshape(const Blobs& bottom, const Blobs& top) override {
-    const py::gil_scoped_acquire gil;
+    const PythonTurn turn;
     self.attr("reshape")(ToList(bottom), ToList(top));
   }
 
@@ -45,13 +45,13 @@ class PythonLayer : public Layer<float> {
 
  protected:
   void Forward_cpu(const Blobs& bottom, const Blobs& top) override {
-    const py::gil_scoped_acquire gil;
+    const PythonTurn turn;
     self.attr("forward")(ToList(bottom), ToList(top));
   }
 
   void Backward_cpu(const Blobs& top, const std::vector<bool>& propagate_down,
                     const Blobs& bottom) override {
-    const py::gil_scoped_acquire gil;
+    const PythonTurn turn;
     self.attr("backward")(ToList(top), propagate_down, ToList(bottom));
   }
 };

@@ -37,14 +37,6 @@ void BindErrors(py::module_& module) {
 }
 
 void BindSettings(py::module_& module) {
-  module.def("set_mode_cpu", [] { Caffe::set_mode(Caffe::CPU); });
-  module.def("set_mode_gpu", [] {
-#ifdef CPU_ONLY
-    NO_GPU;
-#endif
-    Caffe::set_mode(Caffe::GPU);
-  });
-  module.def("set_device", &Caffe::SetDevice);
   module.def("set_random_seed", &Caffe::set_random_seed);
   module.def("solver_count", &Caffe::solver_count);
   module.def("set_solver_count", [](int count) {
@@ -71,7 +63,7 @@ void BindSettings(py::module_& module) {
         REQUIRE(engine == "DEFAULT" || engine == "CAFFE") << "the engine is DEFAULT or CAFFE";
         EnableFastEngines(engine == "DEFAULT");
       },
-      "'CAFFE' selects upstream's CPU code for new layers, GEMM and updates; 'DEFAULT' undoes it.");
+      "'CAFFE' selects upstream's code for new layers, GEMM and updates; 'DEFAULT' undoes it.");
 }
 
 /// For the shakeout package, so that it reads and writes files as Caffe does.
@@ -106,6 +98,7 @@ PYBIND11_MODULE(_caffe, module) {
 
   BindErrors(module);
   BindSettings(module);
+  BindDevices(module);
   BindFiles(module);
   BindLogging(module);
   BindBlob(module);

@@ -54,7 +54,7 @@ class LayerCallback final : public N::Callback {
 
  private:
   void run(int layer) override {
-    const py::gil_scoped_acquire gil;
+    const PythonTurn turn;
     function_(layer);
   }
 

@@ -67,7 +67,7 @@ class StepCallback final : public S::Callback {
   void on_start() override { Call(start_); }
   void on_gradients_ready() override { Call(ready_); }
   static void Call(py::handle function) {
-    const py::gil_scoped_acquire gil;
+    const PythonTurn turn;
     function();
   }
 

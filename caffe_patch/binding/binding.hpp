@@ -22,19 +22,37 @@ using Path = std::filesystem::path;
 using BlobVec = std::vector<shared_ptr<Blob<float>>>;
 
 void BindBlob(py::module_& module);
+void BindDevices(py::module_& module);
 void BindLayer(py::module_& module);
 void BindNet(py::module_& module);
 void BindSolvers(py::module_& module);
 void BindLogging(py::module_& module);
 
-/// Lets other Python threads run, but keeps them from running the same net.
+/// Lets other Python threads run, but keeps them from running the same net. Afterwards, arrays
+/// that Python holds over the net's blobs are up to date, and what is written to them counts.
 class NetWork {
  public:
-  explicit NetWork(Net<float>& net) : lock_(net.mutex()) {}
+  explicit NetWork(Net<float>& net);
+  ~NetWork() noexcept(false);
 
  private:
+  friend class PythonTurn;
+  void HandArraysToPython() const;
+
   py::gil_scoped_release release_;
   std::lock_guard<std::recursive_mutex> lock_;
+  Net<float>& net_;
+  const NetWork* outer_;
+  int exceptions_before_ = std::uncaught_exceptions();
+};
+
+/// For calling Python in the midst of a NetWork: takes the GIL, with the arrays as after one.
+class PythonTurn {
+ public:
+  PythonTurn();
+
+ private:
+  py::gil_scoped_acquire gil_;
 };
 
 /// Makes `value` live as long as `owner`, in a way that the garbage collector can see: callbacks

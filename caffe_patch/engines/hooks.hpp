@@ -1,4 +1,4 @@
-// The seams through which upstream's code reaches the fast CPU engines. Each returns nothing, or
+// The seams through which upstream's code reaches the fast engines. Each returns nothing, or
 // false, for what it leaves to upstream.
 #ifndef CAFFE_ENGINES_HOOKS_HPP_
 #define CAFFE_ENGINES_HOOKS_HPP_

@@ -9,9 +9,27 @@
 namespace caffe {
 namespace {
 
-std::map<std::string, engines::Creator>& Creators() {
-  static std::map<std::string, engines::Creator> creators;
+template <typename Dtype>
+auto& Creators() {
+  static std::map<std::pair<Caffe::Brew, std::string>, engines::Creator<Dtype>> creators;
   return creators;
+}
+
+/// Leaves the choice of engine to us where a layer's own message asks for cuDNN.
+bool ClearCudnnEngine(LayerParameter* layer) {
+  using google::protobuf::FieldDescriptor;
+  std::vector<const FieldDescriptor*> fields;
+  layer->GetReflection()->ListFields(*layer, &fields);
+  bool cleared = false;
+  for (const FieldDescriptor* field : fields) {
+    if (field->is_repeated() || !field->message_type()) continue;
+    const FieldDescriptor* engine = field->message_type()->FindFieldByName("engine");
+    auto* own = layer->GetReflection()->MutableMessage(layer, field);
+    if (!engine || own->GetReflection()->GetEnum(*own, engine)->name() != "CUDNN") continue;
+    own->GetReflection()->ClearField(own, engine);
+    cleared = true;
+  }
+  return cleared;
 }
 
 std::atomic<bool>& Enabled() {
@@ -27,23 +45,27 @@ std::atomic<bool>& Enabled() {
 
 }  // namespace
 
-void engines::AddEngine(const std::string& type, Creator creator) {
-  Creators()[type] = std::move(creator);
+template <typename Dtype>
+void engines::AddCreator(Caffe::Brew mode, const std::string& type, Creator<Dtype> creator) {
+  Creators<Dtype>()[{mode, type}] = std::move(creator);
 }
 
 bool FastEnginesEnabled() { return Enabled(); }
 void EnableFastEngines(bool enabled) { Enabled() = enabled; }
 
-template <>
-shared_ptr<Layer<float>> CreateFastLayer(const LayerParameter& param) {
-  const auto creator = Creators().find(param.type());
-  if (creator == Creators().end() || !Enabled() || Caffe::mode() != Caffe::CPU) return nullptr;
-  return shared_ptr<Layer<float>>(creator->second(param));
+template <typename Dtype>
+shared_ptr<Layer<Dtype>> CreateFastLayer(const LayerParameter& param) {
+  if (LayerParameter plain(param); ClearCudnnEngine(&plain)) {
+    return LayerRegistry<Dtype>::CreateLayer(plain);
+  }
+  const auto creator = Creators<Dtype>().find({Caffe::mode(), param.type()});
+  if (creator == Creators<Dtype>().end() || !Enabled()) return nullptr;
+  return shared_ptr<Layer<Dtype>>(creator->second(param));
 }
 
-template <>
-shared_ptr<Layer<double>> CreateFastLayer(const LayerParameter&) {
-  return nullptr;
-}
+template void engines::AddCreator(Caffe::Brew, const std::string&, Creator<float>);
+template void engines::AddCreator(Caffe::Brew, const std::string&, Creator<double>);
+template shared_ptr<Layer<float>> CreateFastLayer(const LayerParameter&);
+template shared_ptr<Layer<double>> CreateFastLayer(const LayerParameter&);
 
 }  // namespace caffe

@@ -8,17 +8,35 @@
 
 namespace caffe::engines {
 
-using Creator = std::function<Layer<float>*(const LayerParameter&)>;
-void AddEngine(const std::string& type, Creator creator);
+template <typename Dtype>
+using Creator = std::function<Layer<Dtype>*(const LayerParameter&)>;
+template <typename Dtype>
+void AddCreator(Caffe::Brew mode, const std::string& type, Creator<Dtype> creator);
 
-/// A static Engine<L> makes L the float CPU layer for `type`, wherever `accepts` holds. L derives
-/// from upstream's layer, which keeps the set-up, the shapes and the GPU code.
+using Condition = bool (*)(const LayerParameter&);
+
+template <typename Dtype, typename L>
+void AddEngine(Caffe::Brew mode, const char* type, Condition accepts) {
+  AddCreator<Dtype>(mode, type, [accepts](const LayerParameter& param) -> Layer<Dtype>* {
+    return !accepts || accepts(param) ? new L(param) : nullptr;
+  });
+}
+
+/// A static Engine<L> makes L the float layer for `type` in CPU mode, wherever `accepts` holds. L
+/// derives from upstream's layer, which keeps the set-up, the shapes and the other device's code.
 template <typename L>
 struct Engine {
-  explicit Engine(const char* type, bool (*accepts)(const LayerParameter&) = nullptr) {
-    AddEngine(type, [accepts](const LayerParameter& param) -> Layer<float>* {
-      return !accepts || accepts(param) ? new L(param) : nullptr;
-    });
+  explicit Engine(const char* type, Condition accepts = nullptr) {
+    AddEngine<float, L>(Caffe::CPU, type, accepts);
+  }
+};
+
+/// Likewise in GPU mode, for float and double.
+template <template <typename> class L>
+struct GpuEngine {
+  explicit GpuEngine(const char* type, Condition accepts = nullptr) {
+    AddEngine<float, L<float>>(Caffe::GPU, type, accepts);
+    AddEngine<double, L<double>>(Caffe::GPU, type, accepts);
   }
 };
 

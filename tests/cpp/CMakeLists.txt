@@ -14,5 +14,6 @@ target_compile_options(shakeout_tests PRIVATE ${OUR_WARNINGS} -Wno-deprecated-de
 
 foreach(suite upstream_tests shakeout_tests)
   target_compile_options(${suite} PRIVATE -O0)
+  target_compile_definitions(${suite} PRIVATE CUDA_TEST_DEVICE=-1)
   target_link_libraries(${suite} PRIVATE caffe GTest::gtest)
 endforeach()

@@ -5,6 +5,7 @@
 #include "caffe/layers/shakeout_layer.hpp"
 #include "caffe/test/test_caffe_main.hpp"
 #include "caffe/test/test_gradient_check_util.hpp"
+#include "caffe/util/on_cpu.hpp"
 
 namespace caffe {
 namespace {
@@ -36,9 +37,11 @@ std::vector<Dtype> Copy(const Dtype* values, int count) {
   return {values, values + count};
 }
 
-template <typename Dtype>
-class ShakeoutLayerTest : public CPUDeviceTest<Dtype> {
+template <typename Setting>
+class ShakeoutLayerTest : public MultiDeviceTest<Setting> {
  protected:
+  using Dtype = typename Setting::Dtype;
+
   ShakeoutLayerTest() {
     Caffe::set_random_seed(kSeed);
     caffe_rng_gaussian<Dtype>(x_.count(), 0, 1, x_.mutable_cpu_data());
@@ -58,27 +61,29 @@ class ShakeoutLayerTest : public CPUDeviceTest<Dtype> {
   std::vector<Blob<Dtype>*> bottom_{&x_}, top_{&y_};
 };
 
-TYPED_TEST_SUITE(ShakeoutLayerTest, TestDtypes);
+TYPED_TEST_SUITE(ShakeoutLayerTest, TestDtypesAndDevices);
 
 TYPED_TEST(ShakeoutLayerTest, MatchesEquationsFiveSevenAndEight) {
-  const double c = 0.5, k = 2, tolerance = sizeof(TypeParam) == 8 ? 1e-12 : 2e-5;
-  ShakeoutLayer<TypeParam> layer(Parameter("InnerProduct", kDense, c));
+  using Dtype = typename TypeParam::Dtype;
+  const double c = 0.5, k = 2, tolerance = sizeof(Dtype) == 8 ? 1e-12 : 2e-5;
+  ShakeoutLayer<Dtype> layer(Parameter("InnerProduct", kDense, c));
   layer.SetUp(this->bottom_, this->top_);
   this->Forward(&layer);
   this->Backward(&layer);
   Caffe::set_random_seed(kSeed);
   KeepMask mask;
-  mask.Draw(this->x_.count(), 0.25, [](int64_t, uint8_t) {});
+  mask.Draw<OnCpu>(this->x_.count(), 0.25, [](int64_t, uint8_t) {});
 
   const int inputs = 18, outputs = 3;
-  const TypeParam *x = this->x_.cpu_data(), *w = layer.blobs()[0]->cpu_data();
+  const Dtype *x = this->x_.cpu_data(), *w = layer.blobs()[0]->cpu_data();
   std::vector<double> y(2 * outputs), dx(2 * inputs), dw(outputs * inputs);
   for (int n = 0; n < 2; ++n) {
     for (int i = 0; i < outputs; ++i) {
       y[n * outputs + i] = layer.blobs()[1]->cpu_data()[i];
       const double dy = this->y_.cpu_diff()[n * outputs + i];
       for (int j = 0; j < inputs; ++j) {
-        const double r = mask.Last(2 * inputs)[n * inputs + j] / 0.75, weight = w[i * inputs + j];
+        const double r = mask.Last<OnCpu>(2 * inputs)[n * inputs + j] / 0.75,
+                     weight = w[i * inputs + j];
         const double s = weight > 0 ? 1 : -1, ds = k / std::pow(std::cosh(k * weight), 2);
         y[n * outputs + i] += x[n * inputs + j] * (r * weight + c * (r - 1) * s);
         dx[n * inputs + j] += dy * (r * (weight + c * s) - c * s);
@@ -93,18 +98,19 @@ TYPED_TEST(ShakeoutLayerTest, MatchesEquationsFiveSevenAndEight) {
 }
 
 TYPED_TEST(ShakeoutLayerTest, EveryGradientMatchesFiniteDifferencesWithoutTheSignTerm) {
+  using Dtype = typename TypeParam::Dtype;
   for (const auto& [type, operation] : kOperations) {
     for (const auto& param : {Parameter(type, operation, 0), Parameter(type, operation, 1, TEST)}) {
-      ShakeoutLayer<TypeParam> layer(param);
-      GradientChecker<TypeParam>(1e-2, 1e-3)
-          .CheckGradientExhaustive(&layer, this->bottom_, this->top_);
+      ShakeoutLayer<Dtype> layer(param);
+      GradientChecker<Dtype>(1e-2, 1e-3).CheckGradientExhaustive(&layer, this->bottom_, this->top_);
     }
   }
 }
 
 TYPED_TEST(ShakeoutLayerTest, InputAndBiasGradientsMatchFiniteDifferences) {
+  using Dtype = typename TypeParam::Dtype;
   for (const auto& [type, operation] : kOperations) {
-    ShakeoutLayer<TypeParam> layer(Parameter(type, operation, 0.3));
+    ShakeoutLayer<Dtype> layer(Parameter(type, operation, 0.3));
     layer.SetUp(this->bottom_, this->top_);
     this->Forward(&layer);
     this->Backward(&layer);
@@ -112,7 +118,7 @@ TYPED_TEST(ShakeoutLayerTest, InputAndBiasGradientsMatchFiniteDifferences) {
       this->Forward(&layer);
       return caffe_cpu_dot(this->y_.count(), this->y_.cpu_data(), this->y_.cpu_diff());
     };
-    for (Blob<TypeParam>* blob : {&this->x_, layer.blobs()[1].get()}) {
+    for (Blob<Dtype>* blob : {&this->x_, layer.blobs()[1].get()}) {
       for (int i = 0; i < blob->count(); ++i) {
         const double before = objective();
         blob->mutable_cpu_data()[i] += 1;  // The layer is linear in both.
@@ -123,18 +129,20 @@ TYPED_TEST(ShakeoutLayerTest, InputAndBiasGradientsMatchFiniteDifferences) {
 }
 
 TYPED_TEST(ShakeoutLayerTest, KeepsWeightsGivenBeforeSetUp) {
+  using Dtype = typename TypeParam::Dtype;
   LayerParameter param = Parameter("InnerProduct", kDense, 0.1);
   param.mutable_inner_product_param()->set_bias_term(false);
-  Blob<TypeParam> given(std::vector<int>{3, 18});
-  caffe_set(given.count(), TypeParam(7), given.mutable_cpu_data());
+  Blob<Dtype> given(std::vector<int>{3, 18});
+  caffe_set(given.count(), Dtype(7), given.mutable_cpu_data());
   given.ToProto(param.add_blobs());
-  ShakeoutLayer<TypeParam> layer(param);
+  ShakeoutLayer<Dtype> layer(param);
   layer.SetUp(this->bottom_, this->top_);
-  EXPECT_EQ(Copy(layer.blobs()[0]->cpu_data(), 54), std::vector<TypeParam>(54, 7));
+  EXPECT_EQ(Copy(layer.blobs()[0]->cpu_data(), 54), std::vector<Dtype>(54, 7));
 }
 
 TYPED_TEST(ShakeoutLayerTest, MaskSurvivesReshape) {
-  ShakeoutLayer<TypeParam> layer(Parameter("Convolution", kConvolution, 0.3));
+  using Dtype = typename TypeParam::Dtype;
+  ShakeoutLayer<Dtype> layer(Parameter("Convolution", kConvolution, 0.3));
   layer.SetUp(this->bottom_, this->top_);
   this->Forward(&layer);
   this->Backward(&layer);
@@ -146,7 +154,8 @@ TYPED_TEST(ShakeoutLayerTest, MaskSurvivesReshape) {
 }
 
 TYPED_TEST(ShakeoutLayerTest, LeavesFrozenWeightsAndUnwantedGradientsAlone) {
-  ShakeoutLayer<TypeParam> layer(Parameter("InnerProduct", kDense, 0.3));
+  using Dtype = typename TypeParam::Dtype;
+  ShakeoutLayer<Dtype> layer(Parameter("InnerProduct", kDense, 0.3));
   layer.SetUp(this->bottom_, this->top_);
   layer.set_param_propagate_down(0, false);
   this->Forward(&layer);

@@ -10,6 +10,9 @@
 
 namespace caffe {
 
+struct OnCpu;
+struct OnGpu;
+
 /**
  * @brief An InnerProduct, Convolution or Deconvolution layer with Shakeout noise on its input
  *        (Kang, Li and Tao, AAAI 2016).
@@ -40,6 +43,9 @@ class ShakeoutLayer : public Layer<Dtype> {
   void Forward_cpu(const Blobs& bottom, const Blobs& top) override;
   void Backward_cpu(const Blobs& top, const vector<bool>& propagate_down,
                     const Blobs& bottom) override;
+  void Forward_gpu(const Blobs& bottom, const Blobs& top) override;
+  void Backward_gpu(const Blobs& top, const vector<bool>& propagate_down,
+                    const Blobs& bottom) override;
 
  private:
   /// One of the sum's terms: a plain layer on a noisy copy of the input.
@@ -50,7 +56,12 @@ class ShakeoutLayer : public Layer<Dtype> {
   };
 
   void SetUpSignTerm(LayerParameter plain, const Blob<Dtype>& bottom, const Blobs& top);
-  void AddSignGradient();
+  template <typename Device>
+  void ForwardOn(const Blobs& bottom, const Blobs& top);
+  template <typename Device>
+  void BackwardOn(const Blobs& top, const vector<bool>& propagate_down, const Blobs& bottom);
+  void AddTerms(OnCpu, const Blobs& top);
+  void AddTerms(OnGpu, const Blobs& top);
   Blob<Dtype>& signs() { return *sign_term_.layer->blobs()[0]; }
 
   Dtype tau_, k_;
@@ -58,8 +69,8 @@ class ShakeoutLayer : public Layer<Dtype> {
   bool noisy_;
   KeepMask mask_;
   Term weight_term_;
-  Term sign_term_;  // Has no layer when c is 0, or without noise.
-  shared_ptr<Layer<Dtype> > sum_;
+  Term sign_term_;                 // Has no layer when c is 0, or without noise.
+  shared_ptr<Layer<Dtype> > sum_;  // On the CPU, an Eltwise layer keeps the terms' memory layout.
   Blobs term_outputs_{&weight_term_.output, &sign_term_.output};
 };
 

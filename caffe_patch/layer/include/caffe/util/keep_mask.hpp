@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "caffe/blob.hpp"
-#include "caffe/util/cpu_loops.hpp"
 #include "caffe/util/math_functions.hpp"
 #include "caffe/util/shakeout_math.hpp"
 
@@ -14,33 +13,22 @@ namespace caffe {
 /// from Caffe's generator; the mask is a function of that key and the element's index alone.
 class KeepMask {
  public:
-  /// Draws the mask, and calls use(i, kept) for each element while its byte is still in cache.
-  template <typename Use>
+  /// Draws the mask and, in the same pass, calls use(i, kept) for each element.
+  template <typename Device, typename Use>
   void Draw(int count, double tau, const Use& use) {
-    const int groups = count / 4 + 1;
-    if (count != count_) groups_.Reshape(std::vector<int>(1, groups));
+    if (count != count_) groups_.Reshape(std::vector<int>(1, shakeout::MaskGroups(count)));
     count_ = count;
     const shakeout::Key key = {caffe_rng_rand(), caffe_rng_rand()};
-    const uint32_t threshold = shakeout::KeepThreshold(tau);
-    uint32_t* words = groups_.mutable_cpu_data();
-    const uint8_t* kept = reinterpret_cast<const uint8_t*>(words);
-    ParallelParts(groups, 4, [&](int, int64_t begin, int64_t end) {
-      const int64_t chunk = 2048;
-      for (int64_t first = begin; first < end; first += chunk) {
-        const int64_t last = std::min(first + chunk, end);
-        VectorFor(first, last, [=](int64_t group) {
-          words[group] = shakeout::MaskBytes(static_cast<uint32_t>(group), key, threshold);
-        });
-        VectorFor(4 * first, std::min<int64_t>(4 * last, count),
-                  [=](int64_t i) { use(i, kept[i]); });
-      }
-    });
+    const shakeout::MaskDraw mask = {count, key, shakeout::KeepThreshold(tau),
+                                     Device::MutableData(groups_)};
+    Device::Draw(mask, use);
   }
 
   /// The last mask drawn, which must be one of `count` elements.
+  template <typename Device>
   const uint8_t* Last(int count) const {
     CHECK_EQ(count, count_) << "Backward needs the mask of a forward pass at the same shape.";
-    return reinterpret_cast<const uint8_t*>(groups_.cpu_data());
+    return reinterpret_cast<const uint8_t*>(Device::Data(groups_));
   }
 
  private:

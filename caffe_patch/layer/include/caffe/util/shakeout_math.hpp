@@ -7,10 +7,11 @@
 #include <cstring>
 
 #ifdef __CUDACC__
-#define SHAKEOUT_INLINE __host__ __device__ inline
+#define SHAKEOUT_ANY_DEVICE __host__ __device__
 #else
-#define SHAKEOUT_INLINE inline
+#define SHAKEOUT_ANY_DEVICE
 #endif
+#define SHAKEOUT_INLINE SHAKEOUT_ANY_DEVICE inline
 
 namespace caffe {
 namespace shakeout {
@@ -51,12 +52,23 @@ SHAKEOUT_INLINE uint32_t KeepThreshold(double tau) {
   return static_cast<uint32_t>(tau * 4294967296.0);
 }
 
-/// The mask of elements 4 * group to 4 * group + 3, a byte each: 1 if kept, else 0.
-SHAKEOUT_INLINE uint32_t MaskBytes(uint32_t group, Key key, uint32_t threshold) {
-  const Words random = Philox(Words{group, 0, 0, 0}, key);
-  return (random.a >= threshold ? 0x1u : 0u) | (random.b >= threshold ? 0x100u : 0u) |
-         (random.c >= threshold ? 0x10000u : 0u) | (random.d >= threshold ? 0x1000000u : 0u);
-}
+SHAKEOUT_INLINE int MaskGroups(int count) { return count / 4 + 1; }
+
+/// A mask of `count` bytes, 1 if kept and else 0, in groups of four.
+struct MaskDraw {
+  int count;
+  Key key;
+  uint32_t threshold;
+  uint32_t* words;
+
+  /// Stores and returns the bytes of elements 4 * group to 4 * group + 3.
+  SHAKEOUT_INLINE uint32_t Fill(int64_t group) const {
+    const Words random = Philox(Words{static_cast<uint32_t>(group), 0, 0, 0}, key);
+    return words[group] =
+               (random.a >= threshold ? 0x1u : 0u) | (random.b >= threshold ? 0x100u : 0u) |
+               (random.c >= threshold ? 0x10000u : 0u) | (random.d >= threshold ? 0x1000000u : 0u);
+  }
+};
 
 SHAKEOUT_INLINE double ExpNonPositive(double x) { return exp(x); }
 

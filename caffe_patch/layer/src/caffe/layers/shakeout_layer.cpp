@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "caffe/layer_factory.hpp"
+#include "caffe/layers/shakeout_passes.hpp"
+#include "caffe/util/on_cpu.hpp"
 
 namespace caffe {
 namespace {
@@ -107,77 +109,23 @@ void ShakeoutLayer<Dtype>::Reshape(const Blobs& bottom, const Blobs& top) {
 
 template <typename Dtype>
 void ShakeoutLayer<Dtype>::Forward_cpu(const Blobs& bottom, const Blobs& top) {
-  if (!noisy_) {
-    weight_term_.layer->Forward(bottom, top);
-    return;
-  }
-  const shakeout::Factors<Dtype> factors = factors_;
-  const Dtype* x = bottom[0]->cpu_data();
-  Dtype* for_weights = weight_term_.input.mutable_cpu_data();
-  if (!sign_term_.layer) {
-    mask_.Draw(bottom[0]->count(), tau_,
-               [=](int64_t i, uint8_t kept) { for_weights[i] = factors.OnWeights(kept) * x[i]; });
-    weight_term_.layer->Forward(weight_term_.bottom, top);
-    return;
-  }
-  Dtype* for_signs = sign_term_.input.mutable_cpu_data();
-  mask_.Draw(bottom[0]->count(), tau_, [=](int64_t i, uint8_t kept) {
-    const Dtype value = x[i];
-    for_weights[i] = factors.OnWeights(kept) * value;
-    for_signs[i] = factors.OnSigns(kept) * value;
-  });
-  const Dtype* w = this->blobs_[0]->cpu_data();
-  Dtype* s = signs().mutable_cpu_data();
-  ParallelFor(signs().count(), [=](int64_t i) { s[i] = shakeout::Sign(w[i]); });
-  weight_term_.layer->Forward(weight_term_.bottom, weight_term_.top);
-  sign_term_.layer->Forward(sign_term_.bottom, sign_term_.top);
-  sum_->Forward(term_outputs_, top);
+  ForwardOn<OnCpu>(bottom, top);
 }
 
 template <typename Dtype>
 void ShakeoutLayer<Dtype>::Backward_cpu(const Blobs& top, const vector<bool>& propagate_down,
                                         const Blobs& bottom) {
-  for (size_t i = 0; i < this->blobs_.size(); ++i) {
-    weight_term_.layer->set_param_propagate_down(i, this->param_propagate_down(i));
-  }
-  if (!noisy_) {
-    weight_term_.layer->Backward(top, propagate_down, bottom);
-    return;
-  }
-  const int count = bottom[0]->count();
-  const uint8_t* kept = mask_.Last(count);
-  weight_term_.layer->Backward(top, propagate_down, weight_term_.bottom);
-  if (sign_term_.layer) {
-    sign_term_.layer->set_param_propagate_down(0, this->param_propagate_down(0));
-    sign_term_.layer->Backward(top, propagate_down, sign_term_.bottom);
-    if (this->param_propagate_down(0)) AddSignGradient();
-  }
-  if (!propagate_down[0]) return;
-
-  const shakeout::Factors<Dtype> factors = factors_;
-  const Dtype* from_weights = weight_term_.input.cpu_diff();
-  Dtype* dx = bottom[0]->mutable_cpu_diff();
-  if (!sign_term_.layer) {
-    ParallelFor(count, [=](int64_t i) { dx[i] = factors.OnWeights(kept[i]) * from_weights[i]; });
-    return;
-  }
-  const Dtype* from_signs = sign_term_.input.cpu_diff();
-  ParallelFor(count, [=](int64_t i) {
-    dx[i] = factors.OnWeights(kept[i]) * from_weights[i] + factors.OnSigns(kept[i]) * from_signs[i];
-  });
+  BackwardOn<OnCpu>(top, propagate_down, bottom);
 }
 
 template <typename Dtype>
-void ShakeoutLayer<Dtype>::AddSignGradient() {
-  const Dtype k = k_;
-  const Dtype* w = this->blobs_[0]->cpu_data();
-  Dtype* dw = this->blobs_[0]->mutable_cpu_diff();
-  Dtype* ds = signs().mutable_cpu_diff();
-  ParallelFor(signs().count(), [=](int64_t i) {
-    dw[i] += shakeout::SmoothSignSlope(w[i], k) * ds[i];
-    ds[i] = 0;  // The plain layer accumulates into it.
-  });
+void ShakeoutLayer<Dtype>::AddTerms(OnCpu, const Blobs& top) {
+  sum_->Forward(term_outputs_, top);
 }
+
+#ifdef CPU_ONLY
+STUB_GPU(ShakeoutLayer);
+#endif
 
 INSTANTIATE_CLASS(ShakeoutLayer);
 REGISTER_LAYER_CLASS(Shakeout);
