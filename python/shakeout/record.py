@@ -41,6 +41,7 @@ class RunRecord(Stored):
     spec: RunSpec
     data_digest: str
     versions: dict[str, str]
+    device: str = "cpu"  # Or the GPU's name.
     threads: int
     seconds: Timing
     curve: tuple[CurvePoint, ...]

@@ -8,6 +8,8 @@ import caffe
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.devices import has_gpu
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -17,6 +19,19 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", choices=["cpu", "gpu"], default="cpu", help="Caffe's mode")
+
+
+def pytest_runtest_setup(item):
+    if item.config.getoption("device") == "gpu":
+        if item.get_closest_marker("cpu"):
+            pytest.skip("about the CPU alone")
+        caffe.set_mode_gpu()
+    elif item.get_closest_marker("gpu") and not has_gpu():
+        pytest.skip("needs a GPU")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -31,5 +46,6 @@ def _private_folders(tmp_path_factory):
 def _in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield
+    caffe.set_mode_cpu()
     caffe.set_engine("DEFAULT")
     caffe.set_num_threads(2)

@@ -26,6 +26,7 @@ def compare(
     net: options.Net = None,
     widths: options.Widths = None,
     out: options.Out = None,
+    device: options.Device = "cpu",
     methods: Annotated[str, option(f"all, or some of {KNOWN_METHODS}.", METHOD)] = ",".join(
         PAPER_METHODS
     ),
@@ -50,7 +51,8 @@ def compare(
         methods=list(METHODS) if methods.lower() == "all" else listed(methods, str), seeds=seeds,
         tau=listed(tau, float), c=listed(c, float), budget=budget, tune=tune, iterations=iterations,
         batch_size=batch_size, learning_rate=learning_rate, weight_decay=weight_decay,
-        data_dir=data_dir, jobs=jobs, scheduler=scheduler, dry_run=dry_run, progress=True,
+        data_dir=data_dir, device=device, jobs=jobs, scheduler=scheduler, dry_run=dry_run,
+        progress=True,
     )  # fmt: skip
     if comparison.estimate:
         printing.print_estimate(comparison.estimate)
@@ -67,6 +69,7 @@ def train(
     net: options.Net = None,
     widths: options.Widths = None,
     out: options.Out = None,
+    device: options.Device = "cpu",
     seed: Annotated[int, option("Gives the subset, order, weights and noise.")] = 0,
     method: Annotated[str, option(f"One of {KNOWN_METHODS}.", METHOD)] = "shakeout",
     tau: options.Tau = None,
@@ -87,7 +90,7 @@ def train(
         batch_size=batch_size, learning_rate=learning_rate, weight_decay=weight_decay,
     )  # fmt: skip
     folder = out or Path("runs", f"{spec.net.name}-{spec.name}")
-    record = shakeout.train(spec, folder, data_dir=data_dir, progress=True)
+    record = shakeout.train(spec, folder, data_dir=data_dir, device=device, progress=True)
     if record.divergence:
         raise shakeout.ShakeoutError(f"{record.divergence} (recorded in {folder})")
     printing.print_run(record, folder)
@@ -97,6 +100,7 @@ def reproduce(
     name: Annotated[str, Argument(help=f"One of {', '.join(EXPERIMENTS)}.")],
     out: Annotated[Path, option("For the tables and figures.")] = Path("results"),
     runs: Annotated[Path, option("For the runs, which are reused.")] = Path("runs/reproduce"),
+    device: options.Device = "cpu",
     redraw: Annotated[
         bool, option("Remake a table from its lines in --out.", None, "--redraw")
     ] = False,
@@ -121,7 +125,7 @@ def reproduce(
         name, out, runs=runs, data=data, sizes=listed(sizes, int), seeds=seeds,
         tau=listed(tau, float),
         c=listed(c, float), budget=budget, iterations=iterations, data_dir=data_dir, jobs=jobs,
-        scheduler=scheduler, dry_run=dry_run, redraw=redraw, progress=True,
+        device=device, scheduler=scheduler, dry_run=dry_run, redraw=redraw, progress=True,
     )  # fmt: skip
     if result.estimate:
         printing.print_estimate(result.estimate)

@@ -73,6 +73,7 @@ def compare(
     learning_rate: float | None = None,
     weight_decay: float | None = None,
     data_dir: StrPath | None = None,
+    device: str = "cpu",
     jobs: int | None = None,
     scheduler: str | None = None,
     dry_run: bool = False,
@@ -109,7 +110,7 @@ def compare(
     folder = Path(
         out or Path("runs", f"compare-{base.net.name}-{Path(base.data.name).stem}-{base.size}")
     )
-    sweeper = Sweeper(folder / "runs", data_dir, jobs, scheduler, progress)
+    sweeper = Sweeper(folder / "runs", data_dir, jobs, scheduler, progress, device)
     if dry_run:
         return Comparison(
             folder, sweeper.estimate(protocol.finals(chosen) or protocol.planned(sweeper))

@@ -45,6 +45,7 @@ def reproduce(
     budget: int | None = None,
     iterations: int | None = None,
     data_dir: StrPath | None = None,
+    device: str = "cpu",
     jobs: int | None = None,
     scheduler: str | None = None,
     dry_run: bool = False,
@@ -63,7 +64,7 @@ def reproduce(
             and field.name not in experiment.accepts
         ):
             raise ShakeoutError(f"{field.name} has no meaning for {name}")
-    sweeper = Sweeper(runs, data_dir, jobs, scheduler, progress)
+    sweeper = Sweeper(runs, data_dir, jobs, scheduler, progress, device)
     if dry_run:
         return Reproduction(estimate=sweeper.estimate(experiment.planned(scope, sweeper)))
     if not redraw:

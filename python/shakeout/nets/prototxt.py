@@ -139,6 +139,7 @@ def solver(
     regulariser: Regulariser,
     net_file: Path,
     snapshot_prefix: Path,
+    gpu: int | None = None,
     **fields: Any,
 ) -> Any:
     if schedule.policy == "poly":
@@ -151,7 +152,8 @@ def solver(
     return caffe_pb2.SolverParameter(
         net=str(net_file),
         snapshot_prefix=str(snapshot_prefix),
-        solver_mode=caffe_pb2.SolverParameter.CPU,
+        solver_mode="CPU" if gpu is None else "GPU",
+        device_id=gpu,
         max_iter=schedule.iterations,
         base_lr=schedule.learning_rate,
         momentum=schedule.momentum,

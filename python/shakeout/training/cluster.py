@@ -13,6 +13,7 @@ from ..description import RunSpec
 from ..errors import ShakeoutError
 from ..files import write_file
 from ..record import DEPLOY_FILE, RECORD_FILE, WEIGHTS_FILE
+from .devices import running_on
 from .run import SPEC_FILE, train_on
 from .workers import Job
 
@@ -21,10 +22,12 @@ RETURNED_FILES = (SPEC_FILE, DEPLOY_FILE, WEIGHTS_FILE, "caffe.log", RECORD_FILE
 CONNECT_SECONDS = 10
 
 
-def train_remotely(dataset: Dataset, spec: RunSpec, keep_weights: bool) -> dict[str, bytes]:
+def train_remotely(
+    dataset: Dataset, spec: RunSpec, keep_weights: bool, device: str
+) -> dict[str, bytes]:
     caffe.set_num_threads(1)
     threadpool_limits(1)
-    with tempfile.TemporaryDirectory() as folder:
+    with running_on(device), tempfile.TemporaryDirectory() as folder:
         train_on(dataset, spec, Path(folder), keep_weights)
         paths = (Path(folder, name) for name in RETURNED_FILES)
         return {path.name: path.read_bytes() for path in paths if path.exists()}
@@ -43,7 +46,12 @@ def run_on_dask(jobs: Sequence[Job], scheduler: str) -> Iterator[tuple[Job, Base
         }
         pending = {
             client.submit(
-                train_remotely, datasets[job.spec.data], job.spec, job.keep_weights, pure=False
+                train_remotely,
+                datasets[job.spec.data],
+                job.spec,
+                job.keep_weights,
+                job.device,
+                pure=False,
             ): job
             for job in jobs
         }

@@ -22,6 +22,7 @@ from ..progress import progress_bar
 from ..record import DEPLOY_FILE, RECORD_FILE, WEIGHTS_FILE, Histogram, RunRecord, read_record
 from ..stored import read
 from .checkpoints import Checkpoints
+from .devices import running_on
 from .evaluation import Evaluator
 from .loop import STEPS_PER_CALL, TrainingLoop
 
@@ -35,18 +36,20 @@ def train(
     out: StrPath,
     *,
     data_dir: StrPath | None = None,
+    device: str = "cpu",
     keep_weights: bool = True,
     progress: bool = False,
 ) -> RunRecord:
     """Trains in the folder `out`. A stopped run carries on, and a finished one is read back."""
-    return train_on(
-        dataset_of(spec.data, data_dir), spec, Path(out).absolute(), keep_weights, progress
-    )
+    with running_on(device):
+        dataset = dataset_of(spec.data, data_dir)
+        return train_on(dataset, spec, Path(out).absolute(), keep_weights, progress)
 
 
 def train_on(
     dataset: Dataset, spec: RunSpec, run: Path, keep_weights: bool, progress: bool = False
 ) -> RunRecord:
+    """On this thread's device."""
     started = time.monotonic()
     refuse_foreign_folder(run)
     run.mkdir(parents=True, exist_ok=True)
@@ -104,6 +107,7 @@ def write_caffe_files(spec: RunSpec, dataset: Dataset, run: Path) -> Path:
         spec.regulariser,
         net_file,
         Checkpoints(run).prefix,
+        gpu=caffe.current_gpu(),
         random_seed=spec.seeds.weights,
         noise_seed=spec.seeds.noise,
         display=100,
@@ -138,6 +142,7 @@ def fit(
             outcome["weights_file"] = WEIGHTS_FILE
     except caffe.DivergenceError as error:
         outcome = {"divergence": str(error)}
+    gpu = caffe.current_gpu()
     return RunRecord(
         spec=spec,
         data_digest=dataset.digest,
@@ -147,6 +152,7 @@ def fit(
             "python": platform.python_version(),
             "numpy": np.__version__,
         },
+        device="cpu" if gpu is None else caffe.gpu_name(gpu),
         threads=caffe.num_threads(),
         seconds=loop.seconds(),
         curve=tuple(loop.curve),

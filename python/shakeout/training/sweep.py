@@ -1,4 +1,4 @@
-"""Many runs, side by side. Each has one thread, so its result does not depend on where it ran."""
+"""Many runs, side by side. Each has one thread, so its result does not depend on the cores."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,9 +14,13 @@ from ..errors import ShakeoutError
 from ..files import StrPath
 from ..progress import progress_bar
 from ..record import RunRecord, read_record
+from .devices import device_name, gpu_number
 from .estimate import run_seconds
 from .run import is_finished
 from .workers import Job, run_locally
+
+# One small run leaves a card idle between its launches, and each run holds memory there.
+RUNS_PER_GPU = 4
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Sweeper:
     """Keeps each run in a folder under `folder`, and never repeats one that has finished.
 
     `jobs` is how many run at once here. With `scheduler`, a Dask address, they run there instead.
+    All run on `device`, and a run that has finished on any device counts as finished.
     """
 
     folder: StrPath
@@ -38,16 +43,21 @@ class Sweeper:
     jobs: int | None = None
     scheduler: str | None = None
     progress: bool = False
+    device: str = "cpu"
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
             raise ShakeoutError("jobs must be at least 1")
+        gpu_number(self.device)
+        if self.scheduler is None:
+            device_name(self.device)
 
     def folder_of(self, spec: RunSpec) -> Path:
         return Path(self.folder, spec.name).absolute()
 
     def workers(self) -> int:
-        return self.jobs or int(min(loky.cpu_count(), caffe.num_threads()))
+        cores = int(min(loky.cpu_count(), caffe.num_threads()))
+        return self.jobs or (cores if gpu_number(self.device) is None else min(cores, RUNS_PER_GPU))
 
     def unfinished(self, specs: Sequence[RunSpec], keep_weights: bool = False) -> list[RunSpec]:
         return [
@@ -58,7 +68,10 @@ class Sweeper:
 
     def estimate(self, specs: Sequence[RunSpec]) -> Estimate:
         waiting, runs = self.unfinished(specs), len(set(specs))
-        return Estimate(runs, runs - len(waiting), sum(map(run_seconds, waiting)) / self.workers())
+        seconds = sum(run_seconds(spec, self.device) for spec in waiting)
+        # Runs share one card's time, so this errs on the long side.
+        side_by_side = self.workers() if gpu_number(self.device) is None else 1
+        return Estimate(runs, runs - len(waiting), seconds / side_by_side)
 
     def run(
         self, specs: Sequence[RunSpec], title: str = "Training", keep_weights: bool = False
@@ -66,7 +79,7 @@ class Sweeper:
         """The records, in the order of `specs`. If a run fails, the others still finish."""
         waiting = self.unfinished(specs, keep_weights)
         jobs = [
-            Job(spec, self.folder_of(spec), data_folder(self.data_dir), keep_weights)
+            Job(spec, self.folder_of(spec), data_folder(self.data_dir), keep_weights, self.device)
             for spec in waiting
         ]
         for data in {spec.data for spec in waiting}:

@@ -20,9 +20,16 @@ class Job:
     folder: Path
     data_dir: Path | None
     keep_weights: bool
+    device: str
 
     def __call__(self) -> None:
-        train(self.spec, self.folder, data_dir=self.data_dir, keep_weights=self.keep_weights)
+        train(
+            self.spec,
+            self.folder,
+            data_dir=self.data_dir,
+            device=self.device,
+            keep_weights=self.keep_weights,
+        )
 
 
 def run_locally(jobs: Sequence[Job], workers: int) -> Iterator[tuple[Job, BaseException | None]]:

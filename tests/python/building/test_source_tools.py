@@ -90,6 +90,17 @@ def test_layer_compiles_in_a_pristine_tree_and_a_second_run_changes_nothing(tree
     assert "ShakeoutLayer<double>::Backward_cpu" in run("nm", "-C", "layer.o", cwd=tree)
 
 
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_kernels_compile_in_a_pristine_tree(tree):
+    assert patch_caffe(tree).returncode == 0
+    run("protoc", "-Isrc", "--cpp_out=include", "src/caffe/proto/caffe.proto", cwd=tree)
+    # The layer calls neither library, and a toolkit may lack their headers.
+    write(tree / "include/cublas_v2.h", "enum cublasStatus_t {}; using cublasHandle_t = void*;")
+    write(tree / "include/curand.h", "enum curandStatus_t {}; using curandGenerator_t = void*;")
+    run("nvcc", "-Iinclude", "-c", "src/caffe/layers/shakeout_layer.cu", cwd=tree)
+    assert "ShakeoutLayer<double>::Backward_gpu" in run("nm", "-C", "shakeout_layer.o", cwd=tree)
+
+
 @pytest.mark.parametrize(
     ("path", "old", "new", "message"),
     [

@@ -4,19 +4,23 @@ import os
 import subprocess
 from pathlib import Path
 
+import caffe
 import pytest
 
 from support.building import BUILD, run
 
 SHARDS = 6
-BINARIES = Path(os.environ.get("CAFFE_TEST_BUILD", BUILD)) / "tests/cpp"
+BINARIES = Path(os.environ.get("CAFFE_TEST_BINARIES", BUILD / "tests/cpp"))
+PRISTINE = Path(os.environ.get("CAFFE_TEST_SOURCE", BUILD / "pristine"))
+# Types 2 and 3 of a typed test are float and double on the GPU.
+GPU_TESTS = "*GPU*:*/2.*:*/3.*"
 
 
 def run_googletest(name, tmp_path, **environment):
-    # As in upstream's own CPU-only build, the tests that need a GPU are left out.
+    chosen = GPU_TESTS if caffe.current_gpu() is not None else f"-{GPU_TESTS}"
     done = subprocess.run(
-        [BINARIES / name, "--gtest_brief=1", "--gtest_filter=-*GPU*"],
-        cwd=BUILD / "pristine",
+        [BINARIES / name, "--gtest_brief=1", f"--gtest_filter={chosen}"],
+        cwd=PRISTINE,
         env=os.environ | {"OMP_NUM_THREADS": "1", "TMPDIR": str(tmp_path)} | environment,
         capture_output=True,
         text=True,
@@ -38,9 +42,10 @@ def test_our_googletest_suite(tmp_path):
     run_googletest("shakeout_tests", tmp_path)
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("pattern", ["test_draw.py", "test_[!d]*.py"])
 def test_pycaffes_suite(pattern, tmp_path):
-    folder = BUILD / "pristine/python/caffe/test"
+    folder = PRISTINE / "python/caffe/test"
     environment = os.environ | {"GLOG_minloglevel": "2", "TMPDIR": str(tmp_path)}
     printed = run(
         "python", "-B", "-m", "unittest", "discover", "-s", folder, "-p", pattern, env=environment

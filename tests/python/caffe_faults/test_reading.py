@@ -16,6 +16,7 @@ from support.building import (
     layer,
     make_images,
     make_lmdb,
+    need_opencv,
     open_net,
     pixels,
     record,
@@ -43,6 +44,8 @@ BAD_RECORDS = {
 @pytest.mark.parametrize("engine", ["DEFAULT", "CAFFE"], ids=["on demand", "prefetched"])
 @pytest.mark.parametrize("cause", BAD_RECORDS)
 def test_bad_record_is_named_every_time(cause, engine):
+    if cause == "decoded":
+        need_opencv()
     caffe.set_engine(engine)
     make_lmdb(make_record=lambda index: BAD_RECORDS[cause] if index == 7 else record(index))
     net = open_net(data_layer("db"))
@@ -142,6 +145,7 @@ def test_unusable_list_line_is_named(line):
     ],
 )
 def test_unusable_window_line_is_named(text, line):
+    need_opencv()
     write("list", text)
     body = 'window_data_param { source: "list" batch_size: 4 } transform_param { crop_size: 4 }'
     with pytest.raises(caffe.Error, match=f"list:{line}: "):
@@ -173,6 +177,7 @@ def test_prototxt_mistakes_name_the_file_and_line():
 
 
 def test_mean_of_many_images_is_exact():
+    need_opencv()
     make_lmdb(count=80_000, make_record=lambda index: datum(data=b"\xff", height=1, width=1))
     run("compute_image_mean", "db", "mean")
     assert list(caffe_pb2.BlobProto.FromString(Path("mean").read_bytes()).data) == [255]

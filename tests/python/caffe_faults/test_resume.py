@@ -164,9 +164,15 @@ def test_other_solvers_nets_and_threads_do_not_disturb_a_run():
     alone.step(30)
     tested = caffe.get_solver(solver_file(text, "test_iter: 1 test_interval: 2"))
     other = caffe.get_solver(solver_file(text, random_seed=2))
+    set_mode = caffe.set_mode_cpu if caffe.current_gpu() is None else caffe.set_mode_gpu
+
+    def step(solver):
+        set_mode()  # Each thread has its own.
+        solver.step(1)
+
     for _ in range(30):
         caffe.set_random_seed(5)
-        threads = [threading.Thread(target=solver.step, args=(1,)) for solver in (tested, other)]
+        threads = [threading.Thread(target=step, args=(solver,)) for solver in (tested, other)]
         for thread in threads:
             thread.start()
         for thread in threads:

@@ -17,6 +17,7 @@ from support.building import (
     weights,
     write,
 )
+from support.devices import has_gpu
 
 
 @pytest.fixture
@@ -37,6 +38,7 @@ def test_solver_class_is_honoured_or_refused(text):
     assert (weights(by_class.net) == weights(by_type.net)).all()
 
 
+@pytest.mark.skipif(has_gpu(), reason="there is a GPU")
 def test_gpu_mode_says_how_to_run_on_the_cpu(text):
     path = solver_file(text, solver_mode="GPU")
     for attempt in (
@@ -47,7 +49,9 @@ def test_gpu_mode_says_how_to_run_on_the_cpu(text):
         with pytest.raises(caffe.Error, match="solver_mode: CPU"):
             attempt()
     assert "solver_mode: CPU" in run("caffe", "train", "-solver", path, fails=True)
-    assert "without GPU" in run("caffe", "device_query", "-gpu", "0", fails=True)
+    for gpu in ("0", "all"):
+        printed = run("caffe", "device_query", "-gpu", gpu, fails=True)
+        assert "built without GPU support" in printed or "no GPU can be used" in printed
 
 
 @pytest.mark.parametrize(

@@ -7,40 +7,19 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from support.building import GAUSSIAN, assert_close, convolution, inputs, layer, open_net
+from support.passes import passes
 
 channel_counts = st.sampled_from([1, 2, 3, 5, 8, 15, 16, 20, 33])
 image_shapes = st.tuples(st.integers(2, 9), channel_counts, st.integers(2, 13), st.integers(2, 13))
 phases = st.sampled_from([caffe.TRAIN, caffe.TEST])
 
 
-def passes(engine, text, phase, levels):
-    """Every blob and gradient after two passes, which accumulate."""
-    caffe.set_engine(engine)
-    net, random = open_net(text, phase), np.random.default_rng(0)
-
-    def draw(names):
-        # Off centre: a sum that cancels to almost nothing has no relative accuracy in any engine.
-        drawn = {name: random.normal(0.5, 1, net.blobs[name].shape) for name in names}
-        return {name: values.round() if levels else values for name, values in drawn.items()}
-
-    net.clear_param_diffs()
-    for _ in range(2):
-        net.forward(**draw(net.inputs))
-        net.backward(**draw(net.outputs))
-    blobs = dict(net.blobs) | {
-        f"{name}/{i}": b for name, own in net.params.items() for i, b in enumerate(own)
-    }
-    return {
-        f"{name}.{part}": getattr(blob, part).copy()
-        for name, blob in blobs.items()
-        for part in ("data", "diff")
-    }
-
-
 def check(text, phase=caffe.TRAIN, levels=False):
     """With `levels`, inputs are whole numbers, so that ties are everywhere."""
-    fast, stock = (passes(engine, text, phase, levels) for engine in ("DEFAULT", "CAFFE"))
-    for name, expected in stock.items():
+    caffe.set_engine("DEFAULT")
+    fast = passes(text, phase, levels)
+    caffe.set_engine("CAFFE")
+    for name, expected in passes(text, phase, levels).items():
         assert_close(fast[name], expected, what=name)
 
 
@@ -202,6 +181,7 @@ def test_concat(shape, channels, axis):
     check(text + layer("y", "Concat", "a z a", f"concat_param {{ axis: {axis} }}"))
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize(
     ("kind", "function"), [("TanH", np.tanh), ("Sigmoid", lambda x: 1 / (1 + np.exp(-x)))]
 )
@@ -211,6 +191,7 @@ def test_activations_are_accurate_for_tiny_and_large_inputs(kind, function):
     np.testing.assert_allclose(y, function(x.astype(float)), rtol=1e-6)
 
 
+@pytest.mark.cpu
 def test_engine_field_selects_upstreams_code():
     x = np.random.default_rng(0).standard_normal((4, 3, 6, 6))
 
@@ -222,3 +203,37 @@ def test_engine_field_selects_upstreams_code():
     caffe.set_engine("CAFFE")
     assert (by_field == pooled("")).all()
     assert (by_field != fast).any()  # It rounds differently.
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        ("Convolution", f"convolution_param {{ num_output: 2 kernel_size: 2 {GAUSSIAN} ENGINE }}"),
+        ("Shakeout", f"convolution_param {{ num_output: 2 kernel_size: 2 {GAUSSIAN} ENGINE }}"),
+        ("Pooling", "pooling_param { kernel_size: 2 ENGINE }"),
+        ("ReLU", "relu_param { ENGINE }"),
+        ("LRN", "lrn_param { ENGINE }"),
+        ("Softmax", "softmax_param { ENGINE }"),
+    ],
+)
+def test_engine_cudnn_is_the_default_one(kind, body):
+    asked, default = (
+        passes(inputs(x=(2, 3, 4, 4)) + layer("y", kind, "x", body.replace("ENGINE", field)))
+        for field in ("engine: CUDNN", "")
+    )
+    assert (asked["y.data"] == default["y.data"]).all()
+
+
+@pytest.mark.parametrize("engine", ["DEFAULT", "CAFFE"])
+@pytest.mark.parametrize("shape", [(1, 3, 2, 2), (1, 3), (1, 1, 2, 2), (1, 1), (2, 3)])
+@pytest.mark.parametrize("axes", [0, 1, -1])
+def test_scale_adds_up_its_gradient_over_passes(shape, axes, engine):
+    caffe.set_engine(engine)
+    net = open_net(
+        inputs(x=shape) + layer("y", "Scale", "x", f"scale_param {{ num_axes: {axes} }}")
+    )
+    for _ in range(3):
+        net.forward(x=np.full(shape, 2))
+        net.backward(y=np.ones(shape))
+    scale = net.params["y"][0]
+    assert (scale.diff == 3 * 2 * net.blobs["x"].count / scale.count).all()

@@ -74,6 +74,7 @@ def test_one_seed_and_thread_count_give_identical_weights_whoever_looks(threads)
     assert (views[2][0] == unseen.net.blobs["a"].data).all()
 
 
+@pytest.mark.cpu
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="denormals are flushed on x86-64")
 def test_decayed_weights_skip_the_denormals_and_the_callers_mode_stays():
     text = (
@@ -91,6 +92,7 @@ def test_decayed_weights_skip_the_denormals_and_the_callers_mode_stays():
     assert np.float32(smallest) / np.float32(4) * np.float32(4) == smallest
 
 
+@pytest.mark.cpu
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="these are x86 instruction sets")
 @pytest.mark.parametrize("instructions", ["AVX2", "SSE41"])
 def test_engines_are_right_with_narrower_vectors(instructions):

@@ -7,7 +7,7 @@ from pathlib import Path
 import caffe
 import lmdb
 import numpy as np
-from skimage.io import imsave
+import pytest
 
 REPOSITORY = Path(__file__).resolve().parents[3]
 BUILD = REPOSITORY / "build/dev"
@@ -68,6 +68,7 @@ def solver_file(net, extra="", path="solver.prototxt", **fields):
         "max_iter": 20,
         "random_seed": 1,
         "snapshot_prefix": '"run"',
+        "solver_mode": None if caffe.current_gpu() is None else "GPU",
     }
     lines = [f"{name}: {value}" for name, value in (defaults | fields).items() if value is not None]
     return write(path, "\n".join([f"net_param {{ {net} }}", *lines, extra]))
@@ -98,8 +99,16 @@ def data_layer(source, batch=5, options="", transform="", backend="LMDB"):
     return layer("data", "Data", body=body, tops="data label")
 
 
+def need_opencv():
+    if "ImageData" not in caffe.layer_type_list():
+        pytest.skip("built without OpenCV")
+
+
 def make_images(count=7, size=8, name="image {}.png"):
     """Writes the files, and returns their list's lines."""
+    need_opencv()
+    from skimage.io import imsave
+
     for index in range(count):
         imsave(name.format(index), pixels(index, size)[0], check_contrast=False)
     return [f"{name.format(index)} {index % 3}" for index in range(count)]
