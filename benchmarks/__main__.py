@@ -1,29 +1,20 @@
 """Checks that the implementations compute the same thing, then times them in turn."""
 
 import argparse
-import csv
 import os
 import statistics
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import caffe
-import numpy as np
-from rich.console import Console
-from rich.table import Table
 
 from .caffe_worker import write_reference
 from .cases import OTHERS, PAPER, Case
 from .layer_cost import gemm_gigaflops, layer_costs
+from .timing import OURS, check_agreement, report, time_task
 from .worker import Implementation, Worker
-
-OURS = "shakeout-caffe"
-ROUND_MS = 250
-# A unit that rounding tips across a ReLU or a pooling tie moves a gradient by more than 1e-5.
-AGREEMENT = 5e-3
 
 
 def implementations(case: Case, families: list[str]) -> list[Implementation]:
@@ -49,28 +40,6 @@ def implementations(case: Case, families: list[str]) -> list[Implementation]:
         *(Implementation(f"pytorch-{mode}", torch) for mode in modes),
     ]
     return [each for each in every if each.name.startswith((OURS, *families))]
-
-
-def check_agreement(workers: list[Worker], folder: Path) -> None:
-    for worker in workers:
-        worker.ask("gradients", str(folder / f"{worker.name}.npz"))
-        ours, theirs = (np.load(folder / f"{name}.npz") for name in (OURS, worker.name))
-        for name, value in theirs.items():
-            gap = np.linalg.norm(value - ours[name])
-            if not gap <= AGREEMENT * np.linalg.norm(value):
-                raise SystemExit(f"{worker.name} disagrees with {OURS} on {name}")
-
-
-def time_task(workers: list[Worker], task: str, rounds: int) -> list[list[float]]:
-    for worker in workers:
-        worker.ask(task, 2)
-    steps = [max(1, round(ROUND_MS / worker.ask(task, 2))) for worker in workers]
-    times: list[list[float]] = [[] for _ in workers]
-    for _ in range(rounds):
-        for worker, count, own in zip(workers, steps, times, strict=True):
-            time.sleep(0.03)  # Lets the last worker's threads stop spinning.
-            own.append(worker.ask(task, count))
-    return times
 
 
 def measure(
@@ -99,18 +68,6 @@ def measure(
     finally:
         for worker in workers:
             worker.close()
-
-
-def report(rows: list[dict[str, Any]], path: Path | None) -> None:
-    table = Table(*rows[0], box=None)
-    for row in rows:
-        table.add_row(*map(str, row.values()))
-    Console(width=130).print(table)
-    if path:
-        with path.open("w", newline="") as file:
-            writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-            writer.writeheader()
-            writer.writerows(rows)
 
 
 def main() -> None:

@@ -50,8 +50,10 @@ def write_reference(folder: Path) -> float:
 
 
 class CaffeWorker:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, device: str) -> None:
         self.folder = folder
+        if device == "gpu":
+            caffe.set_mode_gpu()
 
     @cached_property
     def solver(self) -> Any:
@@ -68,6 +70,7 @@ class CaffeWorker:
 
     def train(self, steps: int) -> None:
         self.solver.step(steps)
+        caffe.synchronize()
 
     def evaluate(self, steps: int) -> None:
         for _ in range(steps):

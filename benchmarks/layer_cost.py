@@ -32,12 +32,14 @@ def layer_net(folder: Path, batch: int, inputs: int, outputs: int, c: float | No
 
 
 def pass_milliseconds(net: Any) -> float:
-    began, passes = time.perf_counter(), 0
+    last, began, passes = len(net.layers) - 1, time.perf_counter(), 0
     while passes < 2 or time.perf_counter() - began < 0.1:
         net.clear_param_diffs()
-        net.forward()
-        net.backward()
+        # forward and backward would also fetch their results from a GPU.
+        net._forward(0, last)
+        net._backward(last, 0)
         passes += 1
+    caffe.synchronize()
     return (time.perf_counter() - began) * 1000 / passes
 
 

@@ -3,6 +3,7 @@
 import importlib.util
 import itertools
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,26 +27,33 @@ def read_net(folder: Path) -> Any:
 
 
 class TorchWorker:
-    def __init__(self, folder: Path, channels_last: bool, compiled: bool) -> None:
+    def __init__(self, folder: Path, mode: str, device: str) -> None:
+        """`mode` may hold the words channels-last, compile and graph."""
         torch.set_flush_denormal(True)
-        self.folder = folder
+        torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+        self.folder, self.device = folder, "cuda" if device == "gpu" else "cpu"
+        self.is_graphed = "graph" in mode
         net = read_net(folder)
         weights: dict[str, list[Any]] = {}
         for key, blob in np.load(folder / "weights.npz").items():
             weights.setdefault(key.rpartition("/")[0], []).append(torch.from_numpy(blob))
-        self.layout = torch.channels_last if channels_last else torch.contiguous_format
-        self.module = TorchNet(net, weights).to(memory_format=self.layout)
-        self.forward = torch.compile(self.module) if compiled else self.module
+        self.layout = torch.channels_last if "channels-last" in mode else torch.contiguous_format
+        self.module = TorchNet(net, weights).to(self.device, memory_format=self.layout)
+        self.forward = torch.compile(self.module) if "compile" in mode else self.module
         self.optimizer = torch.optim.SGD(
             self.module.parameters(), lr=0.001, momentum=0.9, weight_decay=0.0005, fused=True
         )
         self.next_batch = self.batches(net.layer[0])
 
+    def tensor(self, array: Any) -> Any:
+        return torch.from_numpy(array).to(self.device)
+
     def batches(self, layer: Any) -> Callable[[], tuple[Any, Any]]:
-        """From memory, where Caffe reads an LMDB."""
+        """From the device's memory, where Caffe reads an LMDB."""
         examples = np.load(self.folder / "examples.npz")
-        images = torch.from_numpy(examples["images"]).contiguous(memory_format=self.layout)
-        labels = torch.from_numpy(examples["labels"]).long()
+        images = self.tensor(examples["images"]).contiguous(memory_format=self.layout)
+        labels = self.tensor(examples["labels"]).long()
         mean = images.float().mean(0, keepdim=True) if layer.transform_param.mean_file else None
         size, scale = layer.data_param.batch_size, layer.transform_param.scale
         starts = itertools.cycle(range(0, len(labels) - size + 1, size))
@@ -60,9 +68,7 @@ class TorchWorker:
         return next_batch
 
     def gradients(self) -> dict[str, Any]:
-        given = {
-            name: torch.from_numpy(a) for name, a in np.load(self.folder / "batch.npz").items()
-        }
+        given = {name: self.tensor(a) for name, a in np.load(self.folder / "batch.npz").items()}
         weighted = {n: m for n, m in self.module.named_children() if isinstance(m, Weighted)}
         for name, layer in weighted.items():
             layer.fixed_r = given.get(f"r/{name}")
@@ -71,15 +77,43 @@ class TorchWorker:
         loss.backward()
         for layer in weighted.values():
             layer.fixed_r = None
-        gradients = {name: layer.weight.grad.numpy() for name, layer in weighted.items()}
-        return {"loss": loss.detach().numpy(), **gradients}
+        gradients = {name: layer.weight.grad.cpu().numpy() for name, layer in weighted.items()}
+        return {"loss": loss.detach().cpu().numpy(), **gradients}
+
+    def step(self, data: Any, label: Any) -> None:
+        self.optimizer.zero_grad()
+        self.forward(data, label).backward()
+        self.optimizer.step()
+
+    @cached_property
+    def graphed_step(self) -> Callable[[Any, Any], None]:
+        """The whole step, update included, as one CUDA graph."""
+        inputs = [tensor.clone() for tensor in self.next_batch()]
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):  # Compiles, chooses algorithms and makes the momentum.
+            for _ in range(3):
+                self.step(*inputs)
+        torch.cuda.current_stream().wait_stream(side)
+        self.optimizer.zero_grad()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            self.step(*inputs)
+
+        def replay(data: Any, label: Any) -> None:
+            inputs[0].copy_(data)
+            inputs[1].copy_(label)
+            graph.replay()
+
+        return replay
 
     def train(self, steps: int) -> None:
         self.module.train()
+        step = self.graphed_step if self.is_graphed else self.step
         for _ in range(steps):
-            self.optimizer.zero_grad()
-            self.forward(*self.next_batch()).backward()
-            self.optimizer.step()
+            step(*self.next_batch())
+        if self.device == "cuda":
+            torch.cuda.synchronize()
 
     def evaluate(self, steps: int) -> None:
         self.module.eval()

@@ -17,13 +17,14 @@ import numpy as np
 class Implementation:
     name: str
     environment: dict[str, str] = field(default_factory=dict)
+    device: str = "cpu"
 
 
 class Worker:
     def __init__(self, implementation: Implementation, folder: Path) -> None:
         self.name = implementation.name
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "benchmarks.worker", self.name, str(folder)],
+            [sys.executable, "-m", "benchmarks.worker", self.name, implementation.device, folder],
             env=os.environ | {"GLOG_minloglevel": "2"} | implementation.environment,
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
         )  # fmt: skip
@@ -40,14 +41,14 @@ class Worker:
         self.process.communicate()
 
 
-def create(name: str, folder: Path) -> Any:
+def create(name: str, device: str, folder: Path) -> Any:
     if name.startswith("pytorch"):
         from .torch_worker import TorchWorker
 
-        return TorchWorker(folder, "channels-last" in name, "compile" in name)
+        return TorchWorker(folder, name, device)
     from .caffe_worker import CaffeWorker
 
-    return CaffeWorker(folder)
+    return CaffeWorker(folder, device)
 
 
 def peak_megabytes() -> float:
@@ -55,14 +56,15 @@ def peak_megabytes() -> float:
     return int(kilobytes) / 1024
 
 
-def serve(name: str, folder: Path) -> None:
-    implementation = create(name, folder)
+def serve(name: str, device: str, folder: Path) -> None:
+    implementation = create(name, device, folder)
     for line in sys.stdin:
         task, *arguments = json.loads(line)
         reply = None
         if task == "gradients":
             np.savez(arguments[0], **implementation.gradients())
-            Path("/proc/self/clear_refs").write_text("5")  # The check is not part of the peak.
+            if device == "cpu":
+                Path("/proc/self/clear_refs").write_text("5")  # The check is not part of the peak.
         elif task == "memory":
             reply = peak_megabytes()
         else:
@@ -73,4 +75,4 @@ def serve(name: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], Path(sys.argv[2]))
+    serve(sys.argv[1], sys.argv[2], Path(sys.argv[3]))
