@@ -28,14 +28,17 @@ void WeightProduct::Run(bool transpose_b, int m, int n, int k, const float* a, c
     const dnnl::memory::desc given({k, n}, kFloat, transpose_b ? Tag::ba : Tag::ab);
     const dnnl::memory::desc any({k, n}, kFloat, Tag::any);
     auto product = Describe<dnnl::matmul>(std::tuple(rows, is_settled_ ? any : given, result));
-    // Where oneDNN has no blocked layout, as for AVX2 in 2.6, it offers a plain and slower one.
-    is_packed_ =
-        is_settled_ && product.weights_desc() != dnnl::memory::desc({k, n}, kFloat, Tag::ab);
-    if (!is_packed_) product = Describe<dnnl::matmul>(std::tuple(rows, given, result));
+    // Where oneDNN has no blocked layout, as for AVX2 in 2.6, it offers plain rows. With an odd
+    // number of cache lines in each, a column is spread over all of the cache's sets.
+    if (is_settled_ && product.weights_desc() == dnnl::memory::desc({k, n}, kFloat, Tag::ab)) {
+      const dnnl::memory::dims strides = {((n + 15) / 16 | 1) * 16, 1};
+      product = Describe<dnnl::matmul>(
+          std::tuple(rows, dnnl::memory::desc({k, n}, kFloat, strides), result));
+    }
     const dnnl::memory::desc weights = product.weights_desc();
     matmul_ = Primitive(
         product, {{DNNL_ARG_SRC, rows}, {DNNL_ARG_WEIGHTS, weights}, {DNNL_ARG_DST, result}});
-    if (is_packed_ && weights != packed_layout_) {
+    if (is_settled_ && weights != packed_layout_) {
       packed_layout_ = weights;
       pack_ = Reorder(given, weights);
       packed_.Reserve(weights.get_size() / sizeof(float));
@@ -44,8 +47,8 @@ void WeightProduct::Run(bool transpose_b, int m, int n, int k, const float* a, c
     prepared_for_ = key;
   }
   const FlushDenormalsEverywhere flush;
-  if (is_packed_ && last_packed_.IsStale(b)) pack_.Run(plain, packed_.data());
-  matmul_.Run(a, is_packed_ ? packed_.data() : plain, c);
+  if (is_settled_ && last_packed_.IsStale(b)) pack_.Run(plain, packed_.data());
+  matmul_.Run(a, is_settled_ ? packed_.data() : plain, c);
 }
 
 }  // namespace engines

@@ -26,7 +26,6 @@ class WeightProduct {
 
  private:
   const bool is_settled_;
-  bool is_packed_ = false;
   std::tuple<int, int, int, int> prepared_for_;
   Primitive matmul_, pack_;
   dnnl::memory::desc packed_layout_;
