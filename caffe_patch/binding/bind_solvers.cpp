@@ -41,7 +41,7 @@ void Interruptibly(S& solver, Train train) {
   using Clock = std::chrono::steady_clock;
   std::optional<py::error_already_set> interruption;
   {
-    const NetWork work(*solver.net());
+    const NetWork work(solver);
     Clock::time_point checked = Clock::now();
     solver.SetActionFunction([&] {
       if (interruption || Clock::now() - checked < std::chrono::milliseconds(50)) {

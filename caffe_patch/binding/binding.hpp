@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "caffe/net.hpp"
+#include "caffe/solver.hpp"
 
 PYBIND11_DECLARE_HOLDER_TYPE(T, boost::shared_ptr<T>)
 PYBIND11_MAKE_OPAQUE(std::vector<boost::shared_ptr<caffe::Blob<float>>>)
@@ -33,6 +34,7 @@ void BindLogging(py::module_& module);
 class NetWork {
  public:
   explicit NetWork(Net<float>& net);
+  explicit NetWork(Solver<float>& solver);  // Its test nets' arrays too.
   ~NetWork() noexcept(false);
 
  private:
@@ -41,7 +43,7 @@ class NetWork {
 
   py::gil_scoped_release release_;
   std::lock_guard<std::recursive_mutex> lock_;
-  Net<float>& net_;
+  std::vector<const Net<float>*> nets_;
   const NetWork* outer_;
   int exceptions_before_ = std::uncaught_exceptions();
 };

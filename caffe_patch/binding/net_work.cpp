@@ -19,7 +19,11 @@ void HandToPython(const BlobVec& blobs) {
 }  // namespace
 
 NetWork::NetWork(Net<float>& net)
-    : lock_(net.mutex()), net_(net), outer_(std::exchange(innermost, this)) {}
+    : lock_(net.mutex()), nets_{&net}, outer_(std::exchange(innermost, this)) {}
+
+NetWork::NetWork(Solver<float>& solver) : NetWork(*solver.net()) {
+  for (const auto& net : solver.test_nets()) nets_.push_back(net.get());
+}
 
 NetWork::~NetWork() noexcept(false) {
   innermost = outer_;
@@ -32,8 +36,10 @@ NetWork::~NetWork() noexcept(false) {
 
 void NetWork::HandArraysToPython() const {
   if (Caffe::mode() != Caffe::GPU) return;
-  HandToPython(net_.blobs());
-  HandToPython(net_.params());
+  for (const Net<float>* net : nets_) {
+    HandToPython(net->blobs());
+    HandToPython(net->params());
+  }
 }
 
 PythonTurn::PythonTurn() {

@@ -96,6 +96,34 @@ def test_convolutions_and_curands_noise_resume_exactly(middle, engine):
     assert (weights(whole.net) == weights(resumed.net)).all()
 
 
+def test_arrays_held_across_steps_stay_live_in_callbacks_and_test_nets():
+    def seen():
+        path = solver_file(classifier(data_layer("db")), "test_iter: 1 test_interval: 1")
+        solver, scores = caffe.get_solver(path), []
+        w, tested = solver.net.params["hidden"][0], solver.test_nets[0].blobs["scores"].data
+        held, gradient = w.data, w.diff
+        solver.add_callback(lambda: scores.append(tested.copy()), lambda: gradient[:4].fill(0))
+        for _ in range(3):
+            held *= 0.5
+            solver.step(2)
+        return np.concatenate([held.ravel(), np.ravel(scores)])
+
+    make_lmdb()
+    on_gpu = seen()
+    caffe.set_mode_cpu()
+    np.testing.assert_allclose(on_gpu, seen(), atol=1e-5)
+
+
+@pytest.mark.skipif(not is_simulated(), reason="a real cuDNN may repeat anyway")
+def test_algorithms_that_do_not_repeat_are_used_only_if_asked_for():
+    write("net.prototxt", inputs(x=(2, 3, 6, 6)) + convolution("y", "x", 4))
+    code = """import caffe; caffe.set_mode_gpu(); net = caffe.Net("net.prototxt", caffe.TEST)
+net.blobs["x"].data[...] = 1
+print("distinct", len({net.forward()["y"].tobytes() for _ in range(20)}) > 1)"""
+    assert "distinct False" in run_python(code)
+    assert "distinct True" in run_python(code, env=os.environ | {"CAFFE_DETERMINISTIC": "0"})
+
+
 LOST_BITS = """
 import caffe, numpy as np
 caffe.set_mode_gpu()
