@@ -46,6 +46,12 @@ function(nvidia_library name header version)
   target_include_directories(caffe_dependencies SYSTEM INTERFACE
     ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} ${${name}_INCLUDE_DIR})
   target_link_libraries(caffe_dependencies INTERFACE ${${name}_LIBRARY})
+  # From caffe/ and caffe/lib/ to the wheels beside them, in whichever environment they end up.
+  foreach(folder IN LISTS ARGN)
+    list(APPEND CMAKE_INSTALL_RPATH
+      $ORIGIN/../nvidia/${folder}/lib $ORIGIN/../../nvidia/${folder}/lib)
+  endforeach()
+  set(CMAKE_INSTALL_RPATH ${CMAKE_INSTALL_RPATH} PARENT_SCOPE)
 endfunction()
 
 nvidia_library(cudart cuda_runtime.h ${cuda_major})

@@ -28,6 +28,17 @@ def quietly(*command, **options):
         sys.exit(f"{(done.stdout + done.stderr)[-6000:]}\n{command[0]} failed")
 
 
+def check_it_finds_nvidias_libraries(wheel):
+    """As installed by a user, who has no check.py to set the search path."""
+    quietly("pip", "install", "--no-deps", "--force-reinstall", wheel)
+    try:
+        for module in Path(sysconfig.get_path("platlib"), "caffe").rglob("*caffe*.so"):
+            if module.parent.name != "simulated":
+                quietly("python", "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])", module)
+    finally:
+        quietly("pip", "uninstall", "--yes", "shakeout-caffe")
+
+
 def build_wheel(build, folder):
     """One that holds every library but NVIDIA's and the C and C++ runtimes."""
     settings = [f"-C{name}={value}" for name, value in (SETTINGS | {"build-dir": build}).items()]
@@ -35,6 +46,7 @@ def build_wheel(build, folder):
         "pip", "wheel", "--no-deps", "--no-build-isolation", "-w", folder, *settings, REPOSITORY
     )
     (plain,) = folder.glob("*.whl")
+    check_it_finds_nvidias_libraries(plain)
     excluded = [f"--exclude=lib{name}.so.*" for name in NVIDIA_LIBRARIES]
     quietly("auditwheel", "repair", *excluded, "-w", folder / "repaired", plain)
     (repaired,) = folder.glob("repaired/*.whl")
