@@ -61,8 +61,8 @@ def fill(bundle, wheel, pristine):
     without_caches = shutil.ignore_patterns("__pycache__")
     for name in ("tests/python", "benchmarks"):
         shutil.copytree(REPOSITORY / name, bundle / name, ignore=without_caches)
-    for name in ("src/caffe/test/test_data", "python/caffe/test"):
-        shutil.copytree(pristine / name, bundle / "upstream" / name)
+    test_data = "src/caffe/test/test_data"
+    shutil.copytree(pristine / test_data, bundle / "upstream" / test_data)
     for path in (REPOSITORY / "pyproject.toml", Path(__file__).with_name("check.py")):
         shutil.copy(path, bundle)
     (bundle / "python-version").write_text(sysconfig.get_python_version())
