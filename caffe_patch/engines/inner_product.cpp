@@ -28,16 +28,16 @@ class InnerProduct : public InnerProductLayer<float> {
       const float* x = bottom[0]->cpu_data();
       const auto [dw, beta] = Diff(blobs_[0].get()).Accumulate();
       if (transpose_) {
-        Multiply({true, false, K_, N_, M_, beta}, x, dy, dw);
+        Multiply(MaybeSparse::kEither, {true, false, K_, N_, M_, beta}, x, dy, dw);
       } else {
-        Multiply({true, false, N_, K_, M_, beta}, dy, x, dw);
+        Multiply(MaybeSparse::kEither, {true, false, N_, K_, M_, beta}, dy, x, dw);
       }
     }
     if (bias_term_ && param_propagate_down_[1]) {
       sums_.AddTo(blobs_[1]->mutable_cpu_diff(), dy, M_, N_);
     }
     if (propagate_down[0]) {
-      Multiply({false, transpose_, M_, K_, N_, 0}, dy, blobs_[0]->cpu_data(),
+      Multiply(MaybeSparse::kFirst, {false, transpose_, M_, K_, N_, 0}, dy, blobs_[0]->cpu_data(),
                Diff(bottom[0]).Write(Layout::kPlain));
     }
   }

@@ -2,9 +2,36 @@
 
 #include "caffe/util/cpu_loops.hpp"
 #include "engines/hooks.hpp"
+#include "engines/sparse_product.hpp"
 
 namespace caffe {
 namespace engines {
+namespace {
+
+Matrices<const float> Factor(const float* values, int rows, int columns, bool transposed) {
+  return {values, 0, transposed ? 1 : columns, transposed ? rows : 1};
+}
+
+/// False, with nothing done, where a dense product is faster.
+bool TrySparse(MaybeSparse factors, const ProductShape& s, const float* a, const float* b,
+               float* c) {
+  if (s.beta != 0 && s.beta != 1) return false;
+  const SparseProduct by_a = {s.m,
+                              s.n,
+                              s.k,
+                              Factor(a, s.m, s.k, s.transpose_a),
+                              Factor(b, s.k, s.n, s.transpose_b),
+                              {c, 0, s.n},
+                              s.beta == 1};
+  const SparseProduct by_b = by_a.Transposed();
+  const double cost_by_a = by_a.RelativeCost();
+  const double cost_by_b = factors == MaybeSparse::kEither ? by_b.RelativeCost() : 1;
+  if (std::min(cost_by_a, cost_by_b) >= 1) return false;
+  (cost_by_a <= cost_by_b ? by_a : by_b).Run();
+  return true;
+}
+
+}  // namespace
 
 void Multiply(const ProductShape& s, const float* a, const float* b, float* c, float alpha) {
   if (s.m == 0) return;
@@ -14,13 +41,20 @@ void Multiply(const ProductShape& s, const float* a, const float* b, float* c, f
            dnnl_success);
 }
 
+void Multiply(MaybeSparse factors, const ProductShape& shape, const float* a, const float* b,
+              float* c) {
+  if (!TrySparse(factors, shape, a, b, c)) Multiply(shape, a, b, c);
+}
+
 void WeightProduct::Run(bool transpose_b, int m, int n, int k, const float* a, const Tensor& b,
                         float* c) {
   using Tag = dnnl::memory::format_tag;
   const float* plain = b.Read(Layout::kPlain);
+  const ProductShape shape = {false, transpose_b, m, n, k, 0};
+  if (TrySparse(MaybeSparse::kFirst, shape, a, plain, c)) return;
   // Measured: on weights that change, matmul beats sgemm only where they are large and transposed.
   if (m < 16 || n < 32 || !(is_settled_ || (transpose_b && int64_t{n} * k >= 1 << 20))) {
-    return Multiply({false, transpose_b, m, n, k, 0}, a, plain, c);
+    return Multiply(shape, a, plain, c);
   }
   const auto key = std::tuple(m, n, k, MaxThreads());
   if (key != prepared_for_) {

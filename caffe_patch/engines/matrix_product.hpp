@@ -17,6 +17,13 @@ struct ProductShape {
 
 void Multiply(const ProductShape& shape, const float* a, const float* b, float* c, float alpha = 1);
 
+/// Which factors are activations or their gradients, and so may be mostly zeros.
+enum class MaybeSparse { kFirst, kEither };
+
+/// The same product, skipping zeros where there are enough to gain by it.
+void Multiply(MaybeSparse factors, const ProductShape& shape, const float* a, const float* b,
+              float* c);
+
 /// C = A op(B) for weights B. If they are `settled`, as in testing, they are kept in oneDNN's own
 /// layout until they change.
 class WeightProduct {

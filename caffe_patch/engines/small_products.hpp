@@ -11,7 +11,10 @@ struct Matrices {
   T* data;
   int64_t batch, row, column = 1;
 
-  Matrices<const T> Transposed() const { return {data, batch, column, row}; }
+  Matrices At(int64_t i, int64_t j) const {
+    return {data + i * row + j * column, batch, row, column};
+  }
+  Matrices Transposed() const { return {data, batch, column, row}; }
   operator Matrices<const T>() const { return {data, batch, row, column}; }
 };
 
