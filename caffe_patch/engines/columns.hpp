@@ -3,6 +3,7 @@
 #define CAFFE_ENGINES_COLUMNS_HPP_
 
 #include <array>
+#include <numeric>
 
 #include "engines/buffer.hpp"
 #include "engines/vectors.hpp"
@@ -64,12 +65,18 @@ class ColumnSums {
 
   /// sums[column] += the column's values, as a bias gradient does.
   void AddTo(float* sums, const float* values, int64_t rows, int columns) {
-    Compute(rows, columns, [=](int64_t i, int64_t) { return Terms{values[i]}; });
-    for (int column = 0; column < columns; ++column) sums[column] += first(column);
+    // Short rows are laid end to end, so that they fill whole vectors.
+    const int joined = columns <= kShortRow && rows >= 1024 ? std::gcd(rows, kMaxLanes) : 1;
+    Compute(rows / joined, columns * joined, [=](int64_t i, int64_t) { return Terms{values[i]}; });
+    for (int column = 0; column < columns; ++column) {
+      double sum = 0;
+      for (int copy = 0; copy < joined; ++copy) sum += first(copy * columns + column);
+      sums[column] += sum;
+    }
   }
 
  private:
-  static constexpr int64_t kRowsPerBlock = 64;
+  static constexpr int64_t kRowsPerBlock = 64, kShortRow = 100;
 
   static void AddTerms(Terms terms, float* sums, int64_t stride) {
     sums[0] += terms.first;

@@ -140,38 +140,45 @@ class Pooling : public PoolingLayer<float> {
     const float* dy = Diff(top[0]).Read(Layout::kChannelsLast);
     const auto output = Diff(bottom[0]).Write(Layout::kChannelsLast);
     float* dx = output;
-    const auto for_each_input = [&](const auto& body) {
-      ForEachSite(top[0]->num(), channels_, rows_.covering, columns_.covering, pooled_height_,
-                  pooled_width_, body);
-    };
-    if (!IsMax()) {
-      const float *row_share = rows_.share.data(), *column_share = columns_.share.data();
-      return for_each_input([=](auto lanes, const Site& site) {
-        Floats<decltype(lanes)::value> sum = {};
-        site.ForEachSource([&](int row, int column, int64_t at) {
-          sum += Load<decltype(lanes)::value>(dy + at) * (row_share[row] * column_share[column]);
-        });
-        Store(dx + site.offset, sum);
-      });
-    }
-    const int32_t* winners = winners_.Reserve(top[0]->count());
-    for_each_input([=, width = width_](auto lanes, const Site& site) {
-      const auto place = Ints<decltype(lanes)::value>{} + (site.y * width + site.x);
-      Floats<decltype(lanes)::value> sum = {};
-      site.ForEachSource([&](int, int, int64_t at) {
-        sum = Load<decltype(lanes)::value>(winners + at) == place
-                  ? sum + Load<decltype(lanes)::value>(dy + at)
-                  : sum;
-      });
-      Store(dx + site.offset, sum);
-    });
+    if (IsMax()) return PassToWinners(top[0]->num(), dy, dx);
+    const float *row_share = rows_.share.data(), *column_share = columns_.share.data();
+    ForEachSite(top[0]->num(), channels_, rows_.covering, columns_.covering, pooled_height_,
+                pooled_width_, [=](auto lanes, const Site& site) {
+                  Floats<decltype(lanes)::value> sum = {};
+                  site.ForEachSource([&](int row, int column, int64_t at) {
+                    sum += Load<decltype(lanes)::value>(dy + at) *
+                           (row_share[row] * column_share[column]);
+                  });
+                  Store(dx + site.offset, sum);
+                });
   }
 
  private:
   bool IsMax() const { return layer_param_.pooling_param().pool() == PoolingParameter::MAX; }
 
+  /// One scalar addition for each output costs less than a vector's search for each input.
+  void PassToWinners(int images, const float* dy, float* dx) {
+    const int64_t channels = channels_, pixels = height_ * width_, inputs = channels * pixels;
+    const int64_t outputs = channels * pooled_height_ * pooled_width_;
+    const int32_t* winners = winners_.Reserve(images * outputs);
+    ParallelParts(images, inputs, [=](int, int64_t begin, int64_t end) {
+      for (int64_t image = begin; image < end; ++image) {
+        float* out = dx + image * inputs;
+        std::fill_n(out, inputs, 0.f);
+        for (int64_t at = image * outputs; at < (image + 1) * outputs; at += channels) {
+#pragma GCC unroll 4
+          for (int64_t c = 0; c < channels; ++c) {
+            // After a reshape without a forward pass, a winner may lie outside the image too.
+            const uint32_t winner = winners[at + c];
+            if (winner < pixels) out[winner * channels + c] += dy[at + c];
+          }
+        }
+      }
+    });
+  }
+
   Axis rows_, columns_;
-  Buffer<int32_t> winners_;
+  Buffer<int32_t> winners_;  // Pixels of the image, or -1 where no value is above -FLT_MAX.
 };
 
 const Engine<Pooling> kPooling("Pooling", [](auto& p) {

@@ -183,7 +183,8 @@ double SampledDensity(const float* values, int64_t count) {
 }  // namespace
 
 double SparseProduct::RelativeCost() const {
-  if (1.0 * rows * columns * depth < 1 << 22) return INFINITY;
+  // A shallow product waits for the memory of C, whatever it skips.
+  if (depth < 64 || 1.0 * rows * columns * depth < 1 << 22) return INFINITY;
   // Fitted to timings. The copies cost the same for any width of vector, and the arithmetic not.
   const double speed = VectorLanes() / 16.0, threads = MaxThreads();
   const double listing = speed * 80 / columns, copying = speed * (12.0 / rows + 12.0 / depth);

@@ -108,6 +108,24 @@ def test_pooling(method, shape, kernel, stride, pad, rounding, levels):
     check(inputs(x=shape) + layer("y", "Pooling", "x", body), levels=levels)
 
 
+@pytest.mark.cpu
+def test_max_pooling_passes_no_gradient_to_a_winner_outside_the_image():
+    body = "pooling_param { global_pooling: true }"
+    net = open_net(inputs(x=(2, 3, 20, 20)) + layer("y", "Pooling", "x", body))
+    x = np.tile(np.arange(400.0).reshape(20, 20), (2, 3, 1, 1))
+    x[0, 0] = -np.inf  # No winner at all.
+    net.forward(x=x)
+    assert net.backward(y=np.ones((2, 3, 1, 1)))["x"].sum() == 5
+    net.blobs["x"].reshape(2, 3, 19, 19)
+    net.reshape()
+    assert not net.backward(y=np.ones((2, 3, 1, 1)))["x"].any()
+
+
+@pytest.mark.parametrize("shape", [(4, 1, 16, 16), (3, 1, 22, 22), (5, 1, 15, 15)])
+def test_bias_gradient_over_many_pixels(shape):
+    check(inputs(x=shape) + convolution("y", "x", 20))
+
+
 @given(
     st.integers(1, 130),
     st.integers(2, 300),

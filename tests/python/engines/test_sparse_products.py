@@ -17,7 +17,7 @@ def thinned(random, shape, density):
 
 
 @given(
-    st.tuples(st.integers(50, 140), st.integers(300, 1100), st.integers(300, 1100)),
+    st.tuples(st.integers(64, 140), st.integers(300, 1100), st.integers(300, 1100)),
     st.tuples(densities, densities),
     st.booleans(),
     st.sampled_from([caffe.TRAIN, caffe.TEST]),
