@@ -18,7 +18,7 @@ from ..training import Estimate, Sweeper, describe_run
 from .protocol import Outcome, Protocol
 from .tuning import USUAL_BUDGET
 
-# What `shakeout compare --tune` chooses for the default data, net and schedule.
+# Chosen with `shakeout compare --tune` for the default data, net and schedule.
 CHOSEN_BEFOREHAND = {
     "bp": Regulariser(method="bp"),
     "dropout": Regulariser(method="dropout", tau=0.9),

@@ -1,4 +1,4 @@
-"""How long a run will take, from a few steps of its net on made-up data."""
+"""How long a run will take, from a few steps of its net on stand-in data."""
 
 import os
 import tempfile
@@ -7,8 +7,12 @@ from functools import cache
 from pathlib import Path
 
 import caffe
+import numpy as np
 from caffe.proto import caffe_pb2
+from numpy.typing import NDArray
 
+from ..data import dataset_of
+from ..data.sources import DIGITS, MNIST
 from ..description import DataSpec, NetChoice, Regulariser, RunSpec
 from ..nets import NetPlan, architecture_of
 from .devices import running_on
@@ -18,11 +22,21 @@ TIMED_STEPS = 8
 FORWARD_SHARE = 0.4  # Of a step's time.
 
 
+def stand_in(data: DataSpec, batch_size: int) -> NDArray[np.float32]:
+    """A batch that needs no download and has the data's share of zeros, which dense layers skip."""
+    shape = (batch_size, *data.shape)
+    if data in (DIGITS, MNIST):
+        return np.resize(dataset_of(DIGITS).train.images, shape).astype(np.float32)
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
 @cache
 def step_seconds(net: NetChoice, data: DataSpec, batch_size: int, device: str) -> float:
     plan = NetPlan(architecture_of(net), Regulariser(method="bp"), data)
     solver = caffe_pb2.SolverParameter(net_param=plan.deploy_net(), lr_policy="fixed", base_lr=0)
     solver.net_param.layer[0].input_param.shape[0].dim[0] = batch_size
+    if solver.net_param.layer[-1].type == "Softmax":
+        del solver.net_param.layer[-1]  # Its sum is constant, so every gradient would be zero.
     solver.net_param.layer[-1].loss_weight.append(1)
     threads = caffe.num_threads()
     with running_on(device), caffe.log_to(os.devnull), tempfile.TemporaryDirectory() as folder:
@@ -30,6 +44,7 @@ def step_seconds(net: NetChoice, data: DataSpec, batch_size: int, device: str) -
         caffe.set_num_threads(1)
         try:
             running = caffe.get_solver(Path(folder, "solver"))
+            running.net.blobs["data"].data[...] = stand_in(data, batch_size)
             running.step(2)
             caffe.synchronize()
             began = time.perf_counter()

@@ -6,11 +6,13 @@ import threading
 import time
 from pathlib import Path
 
+import caffe
 import psutil
 import pytest
 from distributed import Client
 
 from shakeout import ShakeoutError, Sweeper, describe_run
+from shakeout.training.estimate import step_seconds
 from shakeout.training.evaluation import Evaluator
 from support.building import command, weights, write
 from support.tables import flowers
@@ -67,6 +69,19 @@ def test_failed_run_costs_only_itself_and_weights_are_kept_only_when_wanted():
     assert not list(Path().rglob("*.caffemodel"))
     sweeper.run(runs[:1], keep_weights=True)
     assert len(list(Path().rglob("*.caffemodel"))) == 1
+
+
+@pytest.mark.parametrize(("data", "density"), [("mnist", 0.19), ("cifar10", 1)])
+def test_the_estimate_times_no_more_zeros_than_a_real_step_has(data, density, monkeypatch):
+    solvers, get_solver = [], caffe.get_solver
+    monkeypatch.setattr(
+        caffe, "get_solver", lambda path: solvers.append(get_solver(path)) or solvers[0]
+    )
+    spec = describe_run("fc4096", data=data)
+    step_seconds.__wrapped__(spec.net, spec.data, 50, "cpu")
+    blobs = solvers[0].net.blobs
+    assert (blobs["data"].data != 0).mean() == pytest.approx(density, abs=0.03)
+    assert blobs["fc2"].diff.all()
 
 
 def test_dask_with_a_worker_killed_midway_equals_the_local_sweep(tmp_path):
