@@ -30,9 +30,11 @@ def implementations(case: Case, families: list[str]) -> list[Implementation]:
         torch |= {"ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
         # Inductor would otherwise reuse the kernels that it wrote for wider vectors.
         torch["TORCHINDUCTOR_FORCE_DISABLE_CACHES"] = "1"
-    modes = ["eager", "compile"]
-    if case.name not in ("autoencoder", "fc4096", "wide-shakeout"):
-        modes = ["eager", "channels-last", "compile-channels-last"]
+    modes = ["eager", "channels-last", "compile-channels-last"]
+    if case.name in ("autoencoder", "fc4096"):
+        modes = ["eager", "compile", "sparse"]  # Their first layer is dense, and reads digits.
+    elif case.name == "wide-shakeout":
+        modes = ["eager", "compile"]
     every = [
         Implementation(OURS),
         Implementation("stock", stock),

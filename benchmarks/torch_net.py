@@ -41,9 +41,17 @@ class Weighted(torch.nn.Module):  # type: ignore[misc]
         )
         self.is_dense = layer.HasField("inner_product_param")
         self.window = (next(iter(window.stride), 1), next(iter(window.pad), 0), 1, window.group)
-        self.fixed_r = None
+        self.fixed_r, self.skips_zeros = None, False
+
+    def skip_zeros(self) -> None:
+        """COO inputs with weights stored by input measured fastest; CSR is slower than dense."""
+        self.weight.data = self.weight.data.t().contiguous().t()
+        self.skips_zeros = True
 
     def apply_weights(self, x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
+        if self.skips_zeros:
+            top = torch.sparse.mm(x.flatten(1).to_sparse(), weights.t())
+            return top if bias is None else top.add_(bias)
         if self.is_dense:
             return functional.linear(x.flatten(1), weights, bias)
         return functional.conv2d(x, weights, bias, *self.window)

@@ -28,7 +28,7 @@ def read_net(folder: Path) -> Any:
 
 class TorchWorker:
     def __init__(self, folder: Path, mode: str, device: str) -> None:
-        """`mode` may hold the words channels-last, compile and graph."""
+        """`mode` may hold the words channels-last, compile, graph and sparse."""
         torch.set_flush_denormal(True)
         torch.backends.cudnn.benchmark = True
         torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
@@ -40,6 +40,8 @@ class TorchWorker:
             weights.setdefault(key.rpartition("/")[0], []).append(torch.from_numpy(blob))
         self.layout = torch.channels_last if "channels-last" in mode else torch.contiguous_format
         self.module = TorchNet(net, weights).to(self.device, memory_format=self.layout)
+        if "sparse" in mode:
+            next(self.module.children()).skip_zeros()
         self.forward = torch.compile(self.module) if "compile" in mode else self.module
         self.optimizer = torch.optim.SGD(
             self.module.parameters(), lr=0.001, momentum=0.9, weight_decay=0.0005, fused=True
