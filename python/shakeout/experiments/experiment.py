@@ -10,7 +10,7 @@ from ..errors import ShakeoutError
 from ..record import RunRecord
 from ..training import Sweeper, describe_run
 from .protocol import Protocol
-from .tuning import USUAL_BUDGET
+from .tuning import USUAL_BUDGET, Refinement
 
 Files = Mapping[str, str | bytes]
 
@@ -39,13 +39,15 @@ class Scope:
         return self.sizes[0] if self.sizes else published
 
     def protocol(
-        self, base: RunSpec, methods: Sequence[str], seeds: int, tunes_schedule: bool = False
+        self,
+        base: RunSpec,
+        methods: Sequence[str],
+        seeds: int,
+        refinements: Sequence[Refinement] = (),
     ) -> Protocol:
         budget = USUAL_BUDGET if self.budget is None else self.budget
         seeds = seeds if self.seeds is None else self.seeds
-        return Protocol(
-            base, methods, seeds, {"tau": self.tau, "c": self.c}, budget, tunes_schedule
-        )
+        return Protocol(base, methods, seeds, {"tau": self.tau, "c": self.c}, budget, refinements)
 
 
 class Experiment(typing.Protocol):

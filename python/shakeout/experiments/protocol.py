@@ -8,7 +8,7 @@ from ..errors import ShakeoutError, look_up
 from ..nets import METHODS
 from ..record import RunRecord
 from ..training import Sweeper
-from .tuning import Tuner, schedule_options, with_seed
+from .tuning import Refinement, Tuner, with_seed
 
 MAX_SEEDS = 1_000
 
@@ -29,7 +29,7 @@ class Protocol:
         seeds: int,
         given: Mapping[str, Sequence[float]],
         budget: int,
-        tunes_schedule: bool = False,
+        refinements: Sequence[Refinement] = (),
     ) -> None:
         names = list(dict.fromkeys(look_up("method", method, METHODS) for method in methods))
         if not names:
@@ -41,7 +41,7 @@ class Protocol:
             if not any(setting in SETTINGS_OF_METHOD[name] for name in names):
                 raise ShakeoutError(f"{setting} has no meaning for {' or '.join(names)}")
         self.tuner = Tuner(base, names, given, budget)
-        self.seeds, self.tunes_schedule = seeds, tunes_schedule
+        self.seeds, self.refinements = seeds, refinements
 
     def finals(self, chosen: Sequence[RunSpec]) -> list[RunSpec]:
         return [with_seed(spec, seed) for spec in chosen for seed in range(self.seeds)]
@@ -57,20 +57,18 @@ class Protocol:
             tuner.grid, before = tuner.widened(guessed), trials
             if (trials := tuner.trials(tuner.grid)) == before:
                 break
-        if self.tunes_schedule:
-            trials += [
-                trial for spec in guessed for trial in tuner.repeated(schedule_options(spec))
-            ]
+        for refinement in self.refinements:
+            trials += tuner.refining_trials(guessed, refinement)
             if not sweeper.unfinished(trials):
-                guessed = tuner.refine_schedules(guessed, sweeper)
+                guessed = tuner.refine(guessed, refinement, sweeper)
         return trials + self.finals(guessed)
 
     def run(self, sweeper: Sweeper, keep_weights: bool, chosen: Sequence[RunSpec] = ()) -> Outcome:
         """With `chosen`, nothing is tuned."""
         if not chosen:
             chosen = self.tuner.choose(sweeper)
-            if self.tunes_schedule:
-                chosen = self.tuner.refine_schedules(chosen, sweeper)
+            for refinement in self.refinements:
+                chosen = self.tuner.refine(chosen, refinement, sweeper)
         title = f"Training on {self.tuner.base.size:,} examples"
         finals = sweeper.run(self.finals(chosen), title, keep_weights)
         return Outcome(list(self.tuner.records.values()), finals)

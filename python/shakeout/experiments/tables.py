@@ -1,7 +1,8 @@
 """The paper's Tables 2, 3 and 4, and its Figures 4 and 5: test error over training set size."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 from ..description import PAPER_METHODS, RunSpec
 from ..errors import ShakeoutError
@@ -11,6 +12,7 @@ from ..report.summary import summarise, summary_csv
 from ..training import Sweeper
 from .experiment import Files, Scope
 from .protocol import Protocol
+from .tuning import Refinement, lengths, rates_and_decays, with_schedule
 
 SEEDS = 5
 
@@ -22,15 +24,23 @@ class Table:
     data: str
     tunes_schedule: bool  # Where the paper gives none.
     paper: Mapping[int, tuple[float, float, float]]  # Its mean errors for BP, Dropout and Shakeout.
+    # By size, where validation shows that the net's defaults fall short on the paper's data.
+    first_decay: Mapping[int, float] = field(default_factory=dict)
+    longer: Mapping[int, int] = field(default_factory=dict)  # Iterations to try last.
     accepts: tuple[str, ...] = ("data", "sizes", "seeds", "tau", "c", "budget", "iterations")
 
     def protocols(self, scope: Scope) -> list[Protocol]:
-        return [
-            scope.protocol(
-                scope.base(self.net, self.data, size), PAPER_METHODS, SEEDS, self.tunes_schedule
-            )
-            for size in sorted(scope.sizes or self.paper)
-        ]
+        return [self.protocol(scope, size) for size in sorted(scope.sizes or self.paper)]
+
+    def protocol(self, scope: Scope, size: int) -> Protocol:
+        base = scope.base(self.net, self.data, size)
+        refinements: list[Refinement] = [rates_and_decays] if self.tunes_schedule else []
+        if self.stem(scope) == self.name:
+            if size in self.first_decay:
+                base = with_schedule(base, weight_decay=self.first_decay[size])
+            if size in self.longer:
+                refinements.append(partial(lengths, self.longer[size]))
+        return scope.protocol(base, PAPER_METHODS, SEEDS, refinements)
 
     def planned(self, scope: Scope, sweeper: Sweeper) -> list[RunSpec]:
         return [spec for protocol in self.protocols(scope) for spec in protocol.planned(sweeper)]
@@ -86,7 +96,7 @@ TABLES = (
         8_000: (3.57, 2.95, 2.96),
         20_000: (2.28, 1.82, 1.92),
         50_000: (1.55, 1.36, 1.35),
-    }),
+    }, first_decay={20_000: 1e-4, 50_000: 1e-4}, longer={50_000: 30_000}),
     Table("table3", "lenet", "mnist", True, {
         500: (9.76, 6.16, 4.83),
         1_000: (6.73, 4.01, 3.43),

@@ -3,7 +3,7 @@
 import itertools
 import math
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..description import SETTINGS_OF_METHOD, Method, Regulariser, RunSpec, Seeds
@@ -22,6 +22,7 @@ SCHEDULE_FACTORS = {"learning_rate": (1 / 3, 3), "weight_decay": (1 / 5, 5)}
 USUAL_BUDGET = 100
 
 Grid = dict[str, tuple[float, ...]]
+Refinement = Callable[[RunSpec], list[RunSpec]]  # The options to try in the place of a choice.
 
 
 def rungs_around(setting: str, centre: float) -> tuple[float, ...]:
@@ -155,21 +156,30 @@ class Tuner:
                 return chosen
             self.grid = wider
 
-    def refine_schedules(self, chosen: Sequence[RunSpec], sweeper: Sweeper) -> list[RunSpec]:
-        """Every method, BP included, also tries a higher and a lower rate and decay."""
-        options = [schedule_options(spec) for spec in chosen]
-        self.measure([trial for each in options for trial in self.repeated(each)], sweeper)
-        return [self.best(each) for each in options]
+    def refining_trials(self, chosen: Sequence[RunSpec], refinement: Refinement) -> list[RunSpec]:
+        return [trial for spec in chosen for trial in self.repeated(refinement(spec))]
+
+    def refine(
+        self, chosen: Sequence[RunSpec], refinement: Refinement, sweeper: Sweeper
+    ) -> list[RunSpec]:
+        """Every method, BP included, gets the same options."""
+        self.measure(self.refining_trials(chosen, refinement), sweeper)
+        return [self.best(refinement(spec)) for spec in chosen]
 
 
-def schedule_options(spec: RunSpec) -> list[RunSpec]:
+def with_schedule(spec: RunSpec, **changes: float) -> RunSpec:
+    return spec.model_copy(update={"schedule": spec.schedule.model_copy(update=changes)})
+
+
+def rates_and_decays(spec: RunSpec) -> list[RunSpec]:
     changes = [
         {name: float(f"{getattr(spec.schedule, name) * factor:.2g}")}
         for name, factors in SCHEDULE_FACTORS.items()
         for factor in factors
     ]
     changes.insert(len(changes) // 2, {})
-    return [
-        spec.model_copy(update={"schedule": spec.schedule.model_copy(update=change)})
-        for change in changes
-    ]
+    return [with_schedule(spec, **change) for change in changes]
+
+
+def lengths(iterations: int, spec: RunSpec) -> list[RunSpec]:
+    return [spec, with_schedule(spec, iterations=iterations)]

@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,7 +9,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from shakeout import describe_run
+from shakeout.experiments.experiment import Scope
 from shakeout.experiments.protocol import Protocol
+from shakeout.experiments.tables import TABLES
+from shakeout.experiments.tuning import rates_and_decays
 from shakeout.report.summary import paired_difference
 
 
@@ -33,7 +37,7 @@ class Landscape:
 def test_grid_grows_to_the_best_and_both_methods_see_every_tau(tau, c):
     landscape = Landscape(tau, c)
     protocol = Protocol(
-        describe_run(method="bp"), ["bp", "dropout", "shakeout"], 1, {}, 100, tunes_schedule=True
+        describe_run(method="bp"), ["bp", "dropout", "shakeout"], 1, {}, 100, [rates_and_decays]
     )
     finals = [record.spec for record in protocol.run(landscape, False).finals]
     assert [(spec.regulariser.tau, spec.regulariser.c) for spec in finals] == [
@@ -48,6 +52,29 @@ def test_grid_grows_to_the_best_and_both_methods_see_every_tau(tau, c):
     ]
     assert taus[0] == taus[1]
     assert {spec for spec in landscape.seen if spec.score_test} == set(finals)
+
+
+class LongerHelpsNoise(Landscape):
+    def error(self, spec):
+        sign = 1 if spec.regulariser.method == "bp" else -1
+        return super().error(spec) + sign * spec.schedule.iterations * 1e-6
+
+
+@pytest.mark.parametrize(
+    ("size", "given_iterations", "decay", "iterations"),
+    [
+        (8_000, None, 5e-4, [4_800] * 3),
+        (20_000, None, 1e-4, [12_000] * 3),
+        (50_000, None, 1e-4, [12_000, 30_000, 30_000]),
+        (50_000, 100, 5e-4, [100] * 3),
+    ],
+)
+def test_table2_lets_each_method_choose_its_length(size, given_iterations, decay, iterations):
+    protocol = TABLES[0].protocol(Scope(Path(), seeds=1, iterations=given_iterations), size)
+    finals = protocol.run(LongerHelpsNoise(0.5, 0.01), False).finals
+    assert [record.spec.schedule.iterations for record in finals] == iterations
+    assert {record.spec.schedule.weight_decay for record in finals} == {decay}
+    assert {record.spec.schedule.learning_rate for record in finals} == {0.3}
 
 
 @given(st.integers(0, 60))
