@@ -10,6 +10,11 @@ namespace {
 
 constexpr Layout kLayout = Layout::kChannelsLast;
 
+std::unique_ptr<Convolver> CreateConvolver(const ConvolutionShape& s) {
+  if (auto winograd = CreateWinogradConvolver(s)) return winograd;
+  return WithSparseGradient(s, WithColumnWinograd(s, WithPatches(s, CreateDirectConvolver(s))));
+}
+
 template <typename Base>
 class Convolution : public Base {
  public:
@@ -44,7 +49,15 @@ class Convolution : public Base {
       if (this->bias_term_ && this->param_propagate_down_[1]) {
         sums_.AddTo(this->blobs_[1]->mutable_cpu_diff(), dy, Pixels(*top[b]), this->num_output_);
       }
-      if (this->param_propagate_down_[0]) AddWeightGradient(Data(bottom[b]).Read(kLayout), dy);
+      if (this->param_propagate_down_[0]) {
+        const float* x = Data(bottom[b]).Read(kLayout);
+        const bool both = propagate_down[b] && !kReversed;
+        AddWeightGradient([&](float* dw) {
+          both ? convolver_->BothGradients(x, dy, weights, Diff(bottom[b]).Write(kLayout), dw)
+               : convolver_->WeightGradient(kReversed ? dy : x, kReversed ? x : dy, dw);
+        });
+        if (both) continue;
+      }
       if (!propagate_down[b]) continue;
       const auto dx = Diff(bottom[b]).Write(kLayout);
       kReversed ? convolver_->Forward(dy, weights, nullptr, dx)
@@ -80,19 +93,18 @@ class Convolution : public Base {
       if (shape.pad[axis] > shape.dilation[axis] * (shape.kernel[axis] - 1)) return false;
     }
     if (!convolver_ || !(shape == shape_)) {
-      convolver_ = CreateWinogradConvolver(shape);
-      if (!convolver_) convolver_ = CreatePatchConvolver(shape);
-      if (!convolver_) convolver_ = CreateDirectConvolver(shape);
+      convolver_ = CreateConvolver(shape);
       shape_ = shape;
     }
     return true;
   }
 
-  void AddWeightGradient(const float* x, const float* dy) {
+  template <typename Compute>
+  void AddWeightGradient(const Compute& compute) {
     const int count = this->blobs_[0]->count();
     const auto [total, held] = Diff(this->blobs_[0].get()).Accumulate();
     float* dw = held ? addend_.Reserve(count) : total;
-    convolver_->WeightGradient(kReversed ? dy : x, kReversed ? x : dy, dw);
+    compute(dw);
     if (held) ParallelFor(count, [dw, total = total](int64_t i) { total[i] += dw[i]; });
   }
 

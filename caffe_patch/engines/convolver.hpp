@@ -16,6 +16,12 @@ struct ConvolutionShape {
   Pair input, output, kernel, stride, pad, dilation;
   int threads;
 
+  /// As in a net's first layer, where oneDNN reaches a third to three quarters of the peak.
+  bool HasFewInputChannels() const {
+    return in_channels <= 4 && out_channels >= 8 && groups == 1 && dilation == Pair{1, 1} &&
+           images >= threads;
+  }
+
   bool operator==(const ConvolutionShape& other) const {
     return !memcmp(this, &other, sizeof other);
   }
@@ -30,13 +36,44 @@ class Convolver {
   virtual void Forward(const float* x, const Tensor& weights, const float* bias, float* y) = 0;
   virtual void InputGradient(const float* dy, const Tensor& weights, float* dx) = 0;
   virtual void WeightGradient(const float* x, const float* dy, float* dw) = 0;
+  /// Some algorithms share work between the two.
+  virtual void BothGradients(const float* x, const float* dy, const Tensor& weights, float* dx,
+                             float* dw) {
+    WeightGradient(x, dy, dw);
+    InputGradient(dy, weights, dx);
+  }
+};
+
+/// Leaves to `rest` the passes that it does not override.
+class PartialConvolver : public Convolver {
+ public:
+  explicit PartialConvolver(std::unique_ptr<Convolver> rest) : rest_(std::move(rest)) {}
+  void Forward(const float* x, const Tensor& weights, const float* bias, float* y) override {
+    rest_->Forward(x, weights, bias, y);
+  }
+  void InputGradient(const float* dy, const Tensor& weights, float* dx) override {
+    rest_->InputGradient(dy, weights, dx);
+  }
+  void WeightGradient(const float* x, const float* dy, float* dw) override {
+    rest_->WeightGradient(x, dy, dw);
+  }
+
+ private:
+  const std::unique_ptr<Convolver> rest_;
 };
 
 std::unique_ptr<Convolver> CreateDirectConvolver(const ConvolutionShape& shape);
 
-/// Each is null where its algorithm does not apply, or would not pay.
-std::unique_ptr<Convolver> CreatePatchConvolver(const ConvolutionShape& shape);
+/// Null where the algorithm does not apply, or would not pay.
 std::unique_ptr<Convolver> CreateWinogradConvolver(const ConvolutionShape& shape);
+
+/// Each takes one pass over from `rest`, where its algorithm applies and pays.
+std::unique_ptr<Convolver> WithPatches(const ConvolutionShape& shape,
+                                       std::unique_ptr<Convolver> rest);
+std::unique_ptr<Convolver> WithColumnWinograd(const ConvolutionShape& shape,
+                                              std::unique_ptr<Convolver> rest);
+std::unique_ptr<Convolver> WithSparseGradient(const ConvolutionShape& shape,
+                                              std::unique_ptr<Convolver> rest);
 
 }  // namespace caffe::engines
 

@@ -1,26 +1,24 @@
-// The forward pass for inputs with few channels, such as a net's first, where oneDNN reaches a
-// third to three quarters of the peak. Each image is laid out as [output column][row][kernel
-// column][channel], which makes every patch contiguous for a copy of only the kernel's width.
-#include "engines/buffer.hpp"
-#include "engines/convolver.hpp"
+// The forward pass for inputs with few channels. Each image is laid out as [output column][row]
+// [kernel column][channel], which makes every patch contiguous for a copy of only the kernel's
+// width.
+#include "engines/padded_images.hpp"
 #include "engines/small_products.hpp"
-#include "engines/vectors.hpp"
 
 namespace caffe::engines {
 namespace {
 
-class PatchConvolver : public Convolver {
+class PatchConvolver : public PartialConvolver {
  public:
-  explicit PatchConvolver(const ConvolutionShape& s)
-      : s_(s),
-        direct_(CreateDirectConvolver(s)),
+  PatchConvolver(const ConvolutionShape& s, std::unique_ptr<Convolver> rest)
+      : PartialConvolver(std::move(rest)),
+        s_(s),
+        images_(s),
         run_(s.kernel[1] * s.in_channels),
         depth_(s.kernel[0] * run_),
-        strip_((s.input[0] + 2 * s.pad[0]) * run_ + kMaxLanes),
+        strip_(images_.rows() * run_ + kMaxLanes),
         outputs_(RoundUp(s.out_channels, kMaxLanes)),
-        workspaces_(PartCount(s.images, kElementsPerThread)) {
+        workspaces_(images_.parts()) {
     for (Workspace& w : workspaces_) {
-      w.padded.Reserve((s.input[0] + 2 * s.pad[0]) * PaddedRow() + kMaxLanes);
       w.patches.Reserve(s.output[1] * strip_);
       w.line.Reserve(s.output[1] * outputs_);
     }
@@ -32,7 +30,9 @@ class PatchConvolver : public Convolver {
     if (derivation_.IsStale(weights)) Pack(weights.Read(Layout::kPlain));
     const int64_t width = s_.output[1], channels = s_.out_channels, stride = outputs_;
     const float* offsets = bias ? bias : zeros_.data();
-    ForEachImage(x, [&](Workspace& w, int64_t image) {
+    images_.ForEach(x, [&](int part, const float* padded, int64_t image) {
+      const Workspace& w = workspaces_[part];
+      LayOut(padded, w.patches.data());
       float* line = w.line.data();
       for (int row = 0; row < s_.output[0]; ++row) {
         float* out = y + (image * s_.output[0] + row) * width * channels;
@@ -54,20 +54,11 @@ class PatchConvolver : public Convolver {
     });
   }
 
-  void InputGradient(const float* dy, const Tensor& weights, float* dx) override {
-    direct_->InputGradient(dy, weights, dx);
-  }
-
-  void WeightGradient(const float* x, const float* dy, float* dw) override {
-    direct_->WeightGradient(x, dy, dw);
-  }
-
  private:
   struct Workspace {
-    Buffer<float> padded, patches, line;
+    Buffer<float> patches, line;
   };
 
-  int64_t PaddedRow() const { return int64_t{s_.input[1] + 2 * s_.pad[1]} * s_.in_channels; }
   int64_t RowStep() const { return int64_t{s_.stride[0]} * run_; }
 
   /// To [row][column][channel][output].
@@ -82,26 +73,9 @@ class PatchConvolver : public Convolver {
     }
   }
 
-  /// Calls body(workspace with the image's patches, image).
-  template <typename Body>
-  void ForEachImage(const float* x, const Body& body) {
-    const int64_t row = int64_t{s_.input[1]} * s_.in_channels;
-    ParallelParts(s_.images, kElementsPerThread, [&](int part, int64_t begin, int64_t end) {
-      Workspace& w = workspaces_[part];
-      float* inside = w.padded.data() + s_.pad[0] * PaddedRow() + s_.pad[1] * s_.in_channels;
-      for (int64_t image = begin; image < end; ++image) {
-        for (int y = 0; y < s_.input[0]; ++y) {
-          std::copy_n(x + (image * s_.input[0] + y) * row, row, inside + y * PaddedRow());
-        }
-        LayOut(w.padded.data(), w.patches.data());
-        body(w, image);
-      }
-    });
-  }
-
   void LayOut(const float* padded, float* patches) const {
-    const int64_t rows = s_.input[0] + 2 * s_.pad[0], columns = s_.output[1], run = run_;
-    const int64_t step = s_.stride[1] * s_.in_channels, row = PaddedRow(), strip = strip_;
+    const int64_t rows = images_.rows(), columns = s_.output[1], run = run_;
+    const int64_t step = s_.stride[1] * s_.in_channels, row = images_.row(), strip = strip_;
     Vectorized([=](auto) {
       for (int64_t x = 0; x < columns; ++x) {
         for (int64_t y = 0; y < rows; ++y) {
@@ -115,7 +89,7 @@ class PatchConvolver : public Convolver {
   }
 
   const ConvolutionShape s_;
-  const std::unique_ptr<Convolver> direct_;
+  const PaddedImages images_;
   const int run_, depth_;
   const int64_t strip_, outputs_;
   std::vector<Workspace> workspaces_;
@@ -125,14 +99,12 @@ class PatchConvolver : public Convolver {
 
 }  // namespace
 
-std::unique_ptr<Convolver> CreatePatchConvolver(const ConvolutionShape& s) {
-  if (s.in_channels > 4 || s.out_channels < 8 || s.groups > 1) return nullptr;
-  if (s.dilation != ConvolutionShape::Pair{1, 1} || s.images < s.threads) return nullptr;
+std::unique_ptr<Convolver> WithPatches(const ConvolutionShape& s, std::unique_ptr<Convolver> rest) {
   // An image's patches should stay in the cache.
   const double patches =
       1.0 * s.output[1] * (s.input[0] + 2 * s.pad[0]) * s.kernel[1] * s.in_channels;
-  if (s.output[1] < 4 || patches > 1 << 17) return nullptr;
-  return std::make_unique<PatchConvolver>(s);
+  if (!s.HasFewInputChannels() || s.output[1] < 4 || patches > 1 << 17) return rest;
+  return std::make_unique<PatchConvolver>(s, std::move(rest));
 }
 
 }  // namespace caffe::engines

@@ -107,12 +107,17 @@ class Pooling : public PoolingLayer<float> {
     const auto for_each_output = [&](const auto& body) {
       ForEachSite(top[0]->num(), channels_, rows_.window, columns_.window, height_, width_, body);
     };
+    // Windows hop between rows, which the processor's own prefetching follows poorly.
+    const auto read = [x, next_windows = int64_t{stride_h_} * width_ * channels_](auto lanes,
+                                                                                  int64_t at) {
+      __builtin_prefetch(x + at + next_windows);
+      return Load<decltype(lanes)::value>(x + at);
+    };
     if (!IsMax()) {
       const float *row_share = rows_.share.data(), *column_share = columns_.share.data();
       return for_each_output([=](auto lanes, const Site& site) {
         Floats<decltype(lanes)::value> sum = {};
-        site.ForEachSource(
-            [&](int, int, int64_t at) { sum += Load<decltype(lanes)::value>(x + at); });
+        site.ForEachSource([&](int, int, int64_t at) { sum += read(lanes, at); });
         Store(y + site.offset, sum * (row_share[site.y] * column_share[site.x]));
       });
     }
@@ -123,7 +128,7 @@ class Pooling : public PoolingLayer<float> {
       // Kept apart from `best`: GCC turns a select on two conditions into scalar code.
       Floats<decltype(lanes)::value> not_a_number = {};
       site.ForEachSource([&](int row, int column, int64_t at) {
-        const auto value = Load<decltype(lanes)::value>(x + at);
+        const auto value = read(lanes, at);
         const auto place = Ints<decltype(lanes)::value>{} + (row * width + column);
         winner = value > best ? place : winner;
         best = value > best ? value : best;

@@ -2,11 +2,12 @@
 // the panel that the row of A picks.
 #include "engines/sparse_product.hpp"
 
+#include <array>
 #include <cmath>
 
 #include "engines/buffer.hpp"
+#include "engines/nonzeros.hpp"
 #include "engines/transpose.hpp"
-#include "engines/vectors.hpp"
 
 namespace caffe::engines {
 namespace {
@@ -15,16 +16,11 @@ constexpr int kPanelWidth = 64, kPanelDepth = 128;
 constexpr int kBandRows = 1024;  // Of C, which stay in the second-level cache over all the depth.
 constexpr int kRowsPerCopy = 16;
 
-/// A value of A, and where in the panel its row of B starts.
-struct Term {
-  float value;
-  int32_t offset;
-};
-
-/// The terms of one row for one panel. They come in pairs, for two chains of additions.
-struct Terms {
-  const Term *begin, *end;
-};
+constexpr auto kPanelRowStarts = [] {
+  std::array<int32_t, kPanelDepth> starts = {};
+  for (int k = 0; k < kPanelDepth; ++k) starts[k] = k * kPanelWidth;
+  return starts;
+}();
 
 /// Either matrix may be stored by columns.
 void Copy(int rows, int columns, Matrices<const float> from, Matrices<float> to) {
@@ -63,18 +59,6 @@ class Prefetcher {
   int runs_, length_, steps_, owed_ = 0;
 };
 
-Term* ListNonzeros(const float* values, int count, Term* next) {
-  const Term* first = next;
-  for (int k = 0; k < count; ++k) {
-    uint32_t bits;
-    memcpy(&bits, values + k, sizeof bits);
-    *next = {values[k], k * kPanelWidth};
-    next += bits << 1 != 0;  // Without a branch, which could not be predicted.
-  }
-  if ((next - first) % 2) *next++ = {0, 0};
-  return next;
-}
-
 /// The terms of a band of A, for one panel's depth after another.
 const Terms* ListTerms(int rows, int depth, Matrices<const float> a) {
   thread_local Buffer<Term> term_memory;
@@ -92,47 +76,12 @@ const Terms* ListTerms(int rows, int depth, Matrices<const float> a) {
         for (int r = 0; r < high; ++r) {
           Terms& list = lists[k / kPanelDepth * rows + i + r];
           list.begin = next;
-          list.end = next = ListNonzeros(block[r], deep, next);
+          list.end = next = ListNonzeros(block[r], kPanelRowStarts.data(), deep, next);
         }
       }
     }
   });
   return lists;
-}
-
-bool IsFinite(const float* panel, int depth) {
-  bool is_finite = true;
-  Vectorized([&](auto lanes) {
-    constexpr int kLanes = decltype(lanes)::value;
-    Ints<kLanes> seen = {};
-    for (int i = 0; i < depth * kPanelWidth; i += kLanes) {
-      const auto values = Load<kLanes>(panel + i);
-      seen |= Ints<kLanes>(values - values);  // All bits are clear, unless it is NaN.
-    }
-    for (int lane = 0; lane < kLanes; ++lane) is_finite &= seen[lane] == 0;
-  });
-  return is_finite;
-}
-
-/// kVectors vectors of one row of C, which stay in registers.
-template <int kLanes, int kVectors>
-void AddUp(Terms terms, const float* panel, float* out, bool accumulate) {
-  constexpr int kChains = kVectors > 4 ? 1 : 2;
-  Floats<kLanes> sums[kChains][kVectors] = {};
-  for (const Term* pair = terms.begin; pair != terms.end; pair += 2) {
-#pragma GCC unroll 2
-    for (int t = 0; t < 2; ++t) {
-#pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) {
-        sums[t % kChains][v] += pair[t].value * Load<kLanes>(panel + pair[t].offset + v * kLanes);
-      }
-    }
-  }
-#pragma GCC unroll 8
-  for (int v = 0; v < kVectors; ++v) {
-    if constexpr (kChains == 2) sums[0][v] += sums[1][v];
-    Store(out + v * kLanes, accumulate ? sums[0][v] + Load<kLanes>(out + v * kLanes) : sums[0][v]);
-  }
 }
 
 void AddUpRows(int rows, const Terms* lists, const float* panel, float* band, bool accumulate,
@@ -143,7 +92,8 @@ void AddUpRows(int rows, const Terms* lists, const float* panel, float* band, bo
     for (int i = 0; i < rows; ++i) {
       for (Prefetcher& each : ahead) each.Step();
       for (int j = 0; j < kPanelWidth; j += kVectors * kLanes) {
-        AddUp<kLanes, kVectors>(lists[i], panel + j, band + i * kPanelWidth + j, accumulate);
+        AddUp<kLanes, kVectors>(lists[i], panel + j, kLanes, band + i * kPanelWidth + j,
+                                accumulate);
       }
     }
   });
@@ -159,7 +109,7 @@ void MultiplyPanels(const SparseProduct& p, const Terms* lists, int j, float* me
     deep = std::min(kPanelDepth, p.depth - k);
     const bool adds = p.accumulate || k > 0, is_last = k + deep == p.depth;
     Copy(deep, wide, p.b.At(k, j), panel);
-    if (!IsFinite(panel.data, deep)) {
+    if (!AreFinite(panel.data, deep * kPanelWidth)) {
       MultiplySmall(1, p.rows, wide, deep, p.a.At(0, k), panel, band, adds);
       continue;
     }
@@ -170,14 +120,6 @@ void MultiplyPanels(const SparseProduct& p, const Terms* lists, int j, float* me
               {is_last * p.rows, is_last * wide, p.c.At(0, j), p.rows});
   }
   Copy(p.rows, wide, band, p.c.At(0, j));
-}
-
-/// From places that the golden ratio spreads evenly, whatever the period of the data.
-double SampledDensity(const float* values, int64_t count) {
-  constexpr int kSamples = 512;
-  int nonzeros = 0;
-  for (uint32_t i = 0; i < kSamples; ++i) nonzeros += values[i * 0x9E3779B9u * count >> 32] != 0;
-  return 1.0 * nonzeros / kSamples;
 }
 
 }  // namespace

@@ -131,48 +131,16 @@ class WinogradConvolver : public Convolver {
   }
 
   void InputGradient(const float* dy, const Tensor& weights, float* dx) override {
-    const Matrices<float> u = Transformed(weights, /*inputs_by_outputs=*/false, &for_gradient_);
-    const int64_t per_image = in_.tiles_down * in_.tiles_across;
-    const int64_t image_size = int64_t{in_.height} * in_.width * in_.all_channels;
-    ForEachChunk([&](Workspace& w, Chunk chunk, int64_t) {
-      Gather<T::kOutput>(out_, dy, zeros_.data(), chunk, w.outputs);
-      MultiplySmall(kPoints, chunk.tiles, in_.channels, out_.channels, w.outputs,
-                    OfGroup(u, chunk.group), w.inputs, false);
-      if (chunk.group == 0) {  // Clear the images whose first tile is in this chunk.
-        const auto image_from = [&](int64_t tile) {
-          return dx + (tile + per_image - 1) / per_image * image_size;
-        };
-        std::fill(image_from(chunk.first), image_from(chunk.first + chunk.tiles), 0.f);
-      }
-      Scatter<T::kInput, true>(in_, w.inputs, nullptr, chunk, dx, w.discard.data());
-    });
+    Backward(nullptr, dy, &weights, dx, nullptr);
   }
 
   void WeightGradient(const float* x, const float* dy, float* dw) override {
-    for (Workspace& w : workspaces_) {
-      w.sums = Allocate(&w.sum_memory, groups_, in_.channels, out_.channels);
-    }
-    ForEachChunk([&](Workspace& w, Chunk chunk, int64_t part_start) {
-      Gather<T::kInput>(in_, x, zeros_.data(), chunk, w.inputs);
-      Gather<T::kOutput>(out_, dy, zeros_.data(), chunk, w.outputs);
-      MultiplySmall(kPoints, in_.channels, out_.channels, chunk.tiles, w.inputs.Transposed(),
-                    w.outputs, OfGroup(w.sums, chunk.group), chunk.first != part_start);
-    });
-    ForEachKernel(true, workspaces_[0].sums,
-                  [&](auto lanes, int64_t at, int64_t first, int64_t step) {
-                    const int64_t batch = workspaces_[0].sums.batch;
-                    ContractSquare<T::kWeights>(
-                        [&](int i) {
-                          Floats<decltype(lanes)::value> sum = {};
-                          for (const Workspace& w : workspaces_)
-                            sum += Load<decltype(lanes)::value>(w.sums.data + at + i * batch);
-                          return sum;
-                        },
-                        [&](int tap, auto value) {
-                          for (int lane = 0; lane < decltype(lanes)::value; ++lane)
-                            dw[first + lane * step + tap] = value[lane];
-                        });
-                  });
+    Backward(x, dy, nullptr, nullptr, dw);
+  }
+
+  void BothGradients(const float* x, const float* dy, const Tensor& weights, float* dx,
+                     float* dw) override {
+    Backward(x, dy, &weights, dx, dw);
   }
 
  private:
@@ -193,6 +161,57 @@ class WinogradConvolver : public Convolver {
 
   static Matrices<float> OfGroup(Matrices<float> all, int group) {
     return {all.data + group * kPoints * all.batch, all.batch, all.row};
+  }
+
+  /// Transforms `dy` once for both gradients. `dx` needs `weights`, and `dw` needs `x`.
+  void Backward(const float* x, const float* dy, const Tensor* weights, float* dx, float* dw) {
+    Matrices<float> u = {};
+    if (dx) u = Transformed(*weights, /*inputs_by_outputs=*/false, &for_gradient_);
+    for (Workspace& w : workspaces_) {
+      if (dw) w.sums = Allocate(&w.sum_memory, groups_, in_.channels, out_.channels);
+    }
+    ForEachChunk([&](Workspace& w, Chunk chunk, int64_t part_start) {
+      Gather<T::kOutput>(out_, dy, zeros_.data(), chunk, w.outputs);
+      if (dw) {
+        Gather<T::kInput>(in_, x, zeros_.data(), chunk, w.inputs);
+        MultiplySmall(kPoints, in_.channels, out_.channels, chunk.tiles, w.inputs.Transposed(),
+                      w.outputs, OfGroup(w.sums, chunk.group), chunk.first != part_start);
+      }
+      if (dx) {
+        MultiplySmall(kPoints, chunk.tiles, in_.channels, out_.channels, w.outputs,
+                      OfGroup(u, chunk.group), w.inputs, false);
+        if (chunk.group == 0) ClearImagesStartingIn(chunk, dx);
+        Scatter<T::kInput, true>(in_, w.inputs, nullptr, chunk, dx, w.discard.data());
+      }
+    });
+    if (dw) SumsToKernels(dw);
+  }
+
+  void ClearImagesStartingIn(Chunk chunk, float* dx) const {
+    const int64_t per_image = in_.tiles_down * in_.tiles_across;
+    const int64_t image_size = int64_t{in_.height} * in_.width * in_.all_channels;
+    const auto image_from = [&](int64_t tile) {
+      return dx + (tile + per_image - 1) / per_image * image_size;
+    };
+    std::fill(image_from(chunk.first), image_from(chunk.first + chunk.tiles), 0.f);
+  }
+
+  void SumsToKernels(float* dw) const {
+    ForEachKernel(true, workspaces_[0].sums,
+                  [&](auto lanes, int64_t at, int64_t first, int64_t step) {
+                    const int64_t batch = workspaces_[0].sums.batch;
+                    ContractSquare<T::kWeights>(
+                        [&](int i) {
+                          Floats<decltype(lanes)::value> sum = {};
+                          for (const Workspace& w : workspaces_)
+                            sum += Load<decltype(lanes)::value>(w.sums.data + at + i * batch);
+                          return sum;
+                        },
+                        [&](int tap, auto value) {
+                          for (int lane = 0; lane < decltype(lanes)::value; ++lane)
+                            dw[first + lane * step + tap] = value[lane];
+                        });
+                  });
   }
 
   /// Calls body(workspace, chunk, the thread's first tile). An image belongs to one thread.

@@ -6,14 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.building import GAUSSIAN, assert_close, dense, inputs, layer, open_net
+from support.building import GAUSSIAN, assert_close, dense, inputs, layer, open_net, thinned
 
 pytestmark = pytest.mark.cpu
 densities = st.sampled_from([0, 0.02, 0.15, 1])
-
-
-def thinned(random, shape, density):
-    return (random.normal(0.5, 1, shape) * (random.random(shape) < density)).astype(np.float32)
 
 
 @given(

@@ -144,3 +144,7 @@ def assert_close(actual, expected, tolerance=1e-5, what=""):
     assert actual.shape == expected.shape, what
     scale = np.abs(expected).max(initial=0)
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale, err_msg=what)
+
+
+def thinned(random, shape, density):
+    return (random.normal(0.5, 1, shape) * (random.random(shape) < density)).astype(np.float32)
