@@ -55,10 +55,10 @@ class SparseGradientConvolver : public PartialConvolver {
  private:
   /// In cycles for each value of the gradient, fitted to timings.
   bool Pays(double density) const {
-    const double listing = VectorLanes() == 16 ? 0.6 : 1.8;
+    const double listing = VectorLanes() == 16 ? 0.6 : 2.6;
     const double filling = 1.0 * s_.out_channels / RoundUp(s_.out_channels, VectorLanes());
     const double dense = 0.7 * s_.kernel[0] * run_ / VectorLanes() / filling;
-    return listing + 1.2 * density * kernel_size_ / lanes_ < dense;
+    return listing + 1.6 * density * kernel_size_ / lanes_ < dense;
   }
 
   void AddImage(const float* padded, const float* dy, float* sums) const {

@@ -104,6 +104,7 @@ def test_engines_are_right_with_narrower_vectors(instructions):
         "no:cacheprovider",
         tests / "engines/test_layers.py",
         tests / "engines/test_sparse_products.py",
+        tests / "engines/test_first_convolutions.py",
         tests / "layer",
         env=os.environ | {"ONEDNN_MAX_CPU_ISA": instructions},
     )
