@@ -49,7 +49,7 @@ class DirectConvolver : public Convolver {
       forward_ = {Primitive(pass, arguments), Reorder(plain_weights_, pass.weights_desc()),
                   pass.weights_desc().get_size()};
     }
-    const FlushDenormalsEverywhere flush;
+    const OneDnnScope scope;
     forward_.convolution.Run(x, forward_.Packed(weights), y, bias);
   }
 
@@ -63,7 +63,7 @@ class DirectConvolver : public Convolver {
                     {{DNNL_ARG_DIFF_DST, y_}, {DNNL_ARG_WEIGHTS, packed}, {DNNL_ARG_DIFF_SRC, x_}}),
           Reorder(plain_weights_, packed), packed.get_size()};
     }
-    const FlushDenormalsEverywhere flush;
+    const OneDnnScope scope;
     to_input_.convolution.Run(dy, to_input_.Packed(weights), dx);
   }
 
@@ -77,7 +77,7 @@ class DirectConvolver : public Convolver {
                     {{DNNL_ARG_SRC, x_}, {DNNL_ARG_DIFF_DST, y_}, {DNNL_ARG_DIFF_WEIGHTS, packed}}),
           Reorder(packed, plain_weights_), packed.get_size()};
     }
-    const FlushDenormalsEverywhere flush;
+    const OneDnnScope scope;
     to_weights_.convolution.Run(x, dy, to_weights_.packed());
     to_weights_.reorder.Run(to_weights_.packed(), dw);
   }

@@ -35,7 +35,7 @@ bool TrySparse(MaybeSparse factors, const ProductShape& s, const float* a, const
 
 void Multiply(const ProductShape& s, const float* a, const float* b, float* c, float alpha) {
   if (s.m == 0) return;
-  const FlushDenormalsEverywhere flush;
+  const OneDnnScope scope;
   CHECK_EQ(dnnl_sgemm(s.transpose_a ? 'T' : 'N', s.transpose_b ? 'T' : 'N', s.m, s.n, s.k, alpha, a,
                       s.transpose_a ? s.m : s.k, b, s.transpose_b ? s.k : s.n, s.beta, c, s.n),
            dnnl_success);
@@ -80,7 +80,7 @@ void WeightProduct::Run(bool transpose_b, int m, int n, int k, const float* a, c
     }
     prepared_for_ = key;
   }
-  const FlushDenormalsEverywhere flush;
+  const OneDnnScope scope;
   if (is_settled_ && last_packed_.IsStale(b)) pack_.Run(plain, packed_.data());
   matmul_.Run(a, is_settled_ ? packed_.data() : plain, c);
 }

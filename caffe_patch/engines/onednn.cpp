@@ -1,14 +1,25 @@
 #include "engines/onednn.hpp"
 
 #include <optional>
+#include <utility>
 
 #include "caffe/util/cpu_loops.hpp"
 #include "engines/buffer.hpp"
 
 namespace caffe::engines {
 namespace {
+
 thread_local std::optional<FlushDenormals> thread_flush;
+thread_local bool is_deaf_worker = false;
+
+void BlockSignals(sigset_t* blocked_before) {
+  sigset_t signals;
+  sigfillset(&signals);
+  for (int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&signals, fault);
+  pthread_sigmask(SIG_BLOCK, &signals, blocked_before);
 }
+
+}  // namespace
 
 const dnnl::engine& CpuEngine() {
   // Never destroyed: nets that outlive static objects still use it.
@@ -22,14 +33,20 @@ dnnl::primitive_attr OwnScratchpad() {
   return attributes;
 }
 
-FlushDenormalsEverywhere::FlushDenormalsEverywhere() {
+OneDnnScope::OneDnnScope() {
+  BlockSignals(&blocked_before_);
 #pragma omp parallel
-  thread_flush.emplace();
+  {
+    thread_flush.emplace();
+    // For good: the process's signals then go to one of its own threads.
+    if (omp_get_thread_num() > 0 && !std::exchange(is_deaf_worker, true)) BlockSignals(nullptr);
+  }
 }
 
-FlushDenormalsEverywhere::~FlushDenormalsEverywhere() {
+OneDnnScope::~OneDnnScope() {
 #pragma omp parallel
   thread_flush.reset();
+  pthread_sigmask(SIG_SETMASK, &blocked_before_, nullptr);
 }
 
 Primitive::Primitive(const dnnl::primitive_desc_base& description,

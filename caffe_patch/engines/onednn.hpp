@@ -2,6 +2,8 @@
 #ifndef CAFFE_ENGINES_ONEDNN_HPP_
 #define CAFFE_ENGINES_ONEDNN_HPP_
 
+#include <signal.h>
+
 #include <dnnl.hpp>
 #include <initializer_list>
 #include <tuple>
@@ -32,11 +34,16 @@ typename Kind::primitive_desc Describe(const Arguments& arguments, const Forward
       arguments);
 }
 
-/// FlushDenormals for all of OpenMP's threads, around calls into oneDNN.
-class FlushDenormalsEverywhere {
+/// Readies all of OpenMP's threads for a call into oneDNN: they flush denormals, and signals wait.
+/// Its GEMM kernels move the stack pointer into a heap block with no room for a handler's frame.
+class OneDnnScope {
  public:
-  FlushDenormalsEverywhere();
-  ~FlushDenormalsEverywhere();
+  OneDnnScope();
+  OneDnnScope(const OneDnnScope&) = delete;
+  ~OneDnnScope();
+
+ private:
+  sigset_t blocked_before_;
 };
 
 /// A primitive whose arguments are described once, and given as pointers on each run.
