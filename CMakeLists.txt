@@ -105,7 +105,8 @@ foreach(tool caffe convert_imageset compute_image_mean)
 endforeach()
 
 find_package(pybind11 CONFIG REQUIRED)
-file(GLOB binding_sources CONFIGURE_DEPENDS caffe_patch/binding/bind_*.cpp caffe_patch/binding/net_work.cpp)
+file(GLOB binding_sources CONFIGURE_DEPENDS caffe_patch/binding/*.cpp)
+list(FILTER binding_sources EXCLUDE REGEX "/tool_entry.cpp$")
 pybind11_add_module(_caffe NO_EXTRAS ${binding_sources})
 # Hidden visibility would give the module a layer registry of its own.
 set_target_properties(_caffe PROPERTIES CXX_VISIBILITY_PRESET default)

@@ -10,10 +10,8 @@ struct View {
   explicit View(shared_ptr<SyncedMemory> viewed) : memory(std::move(viewed)) {
     ++memory->lazy().viewers;
   }
-  ~View() {
-    memory->lazy().PlainChanged();
-    --memory->lazy().viewers;
-  }
+  // Any thread may drop an array while a pass runs, so this touches nothing but the count.
+  ~View() { --memory->lazy().viewers; }
 
   shared_ptr<SyncedMemory> memory;
 };

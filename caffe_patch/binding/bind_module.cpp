@@ -52,9 +52,16 @@ void BindSettings(py::module_& module) {
   module.def("set_multiprocess", &Caffe::set_multiprocess);
   module.def("layer_type_list", &LayerRegistry<float>::LayerTypeList);
 
-  module.def("num_threads", &omp_get_max_threads, "How many threads this thread's nets use.");
+  module.def(
+      "num_threads",
+      [] {
+        Caffe::Get();  // Sets this thread's default.
+        return omp_get_max_threads();
+      },
+      "How many threads this thread's nets use.");
   module.def("set_num_threads", [](int threads) {
     REQUIRE(threads >= 1 && threads <= 1024) << "the number of threads must be from 1 to 1024";
+    Caffe::Get();  // Which would otherwise set the default later.
     omp_set_num_threads(threads);
   });
   module.def(

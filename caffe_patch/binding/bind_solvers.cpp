@@ -1,6 +1,7 @@
 #include <chrono>
 
 #include "binding/binding.hpp"
+#include "binding/deferred_signals.hpp"
 #include "caffe/sgd_solvers.hpp"
 #include "caffe/util/upgrade_proto.hpp"
 
@@ -40,23 +41,29 @@ template <typename Train>
 void Interruptibly(S& solver, Train train) {
   using Clock = std::chrono::steady_clock;
   std::optional<py::error_already_set> interruption;
+  DeferredSignals signals;
   {
     const NetWork work(solver);
     Clock::time_point checked = Clock::now();
     solver.SetActionFunction([&] {
-      if (interruption || Clock::now() - checked < std::chrono::milliseconds(50)) {
-        return SolverAction::NONE;
-      }
-      const py::gil_scoped_acquire gil;
+      const bool is_due =
+          signals.any_arrived() || Clock::now() - checked >= std::chrono::milliseconds(50);
+      if (interruption || !is_due) return SolverAction::NONE;
+      const PythonTurn turn;
       checked = Clock::now();
-      if (PyErr_CheckSignals() == 0) return SolverAction::NONE;
-      interruption.emplace();
-      return SolverAction::STOP;
+      try {
+        signals.Deliver();
+        return SolverAction::NONE;
+      } catch (py::error_already_set& error) {
+        interruption = std::move(error);
+        return SolverAction::STOP;
+      }
     });
     const std::unique_ptr<S, void (*)(S*)> unhook(&solver, [](S* s) { s->SetActionFunction({}); });
     train();
   }
   if (interruption) throw *interruption;
+  signals.Deliver();
 }
 
 class StepCallback final : public S::Callback {
@@ -124,21 +131,23 @@ void BindSolvers(py::module_& module) {
           py::arg("resume_file") = py::none())
       .def("restore",
            [](S& s, const Path& state) {
-             const NetWork work(*s.net());
+             const NetWork work(s);
              s.Restore(state.c_str());
            })
       .def("snapshot",
            [](S& s) {
-             const NetWork work(*s.net());
+             const NetWork work(s);
              s.Snapshot();
            })
       .def("apply_update",
            [](S& s) {
-             const NetWork work(*s.net());
+             const NetWork work(s);
              s.ApplyUpdate();
            })
-      .def("share_weights",
-           [](S& s, Net<float>& net) { net.ShareTrainedLayersWith(s.net().get()); });
+      .def("share_weights", [](S& s, Net<float>& net) {
+        const NetWork work(net);
+        net.ShareTrainedLayersWith(s.net().get());
+      });
 
   using Sgd = SGDSolver<float>;
   BindSolver<Sgd, S>(module, "SGD").def_property_readonly("lr", &Sgd::GetLearningRate);

@@ -34,16 +34,17 @@ void BindLogging(py::module_& module);
 class NetWork {
  public:
   explicit NetWork(Net<float>& net);
-  explicit NetWork(Solver<float>& solver);  // Its test nets' arrays too.
+  explicit NetWork(Solver<float>& solver);  // Its test nets too.
   ~NetWork() noexcept(false);
 
  private:
   friend class PythonTurn;
+  explicit NetWork(std::vector<Net<float>*> nets);
   void HandArraysToPython() const;
 
   py::gil_scoped_release release_;
-  std::lock_guard<std::recursive_mutex> lock_;
-  std::vector<const Net<float>*> nets_;
+  const std::vector<Net<float>*> nets_;
+  std::vector<std::unique_lock<std::recursive_mutex>> locks_;
   const NetWork* outer_;
   int exceptions_before_ = std::uncaught_exceptions();
 };

@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "binding/binding.hpp"
+#include "runtime/resume.hpp"
 
 namespace caffe::binding {
 namespace {
@@ -18,11 +19,12 @@ void HandToPython(const BlobVec& blobs) {
 
 }  // namespace
 
-NetWork::NetWork(Net<float>& net)
-    : lock_(net.mutex()), nets_{&net}, outer_(std::exchange(innermost, this)) {}
+NetWork::NetWork(Net<float>& net) : NetWork(std::vector{&net}) {}
+NetWork::NetWork(Solver<float>& solver) : NetWork(NetsOf(&solver)) {}
 
-NetWork::NetWork(Solver<float>& solver) : NetWork(*solver.net()) {
-  for (const auto& net : solver.test_nets()) nets_.push_back(net.get());
+NetWork::NetWork(std::vector<Net<float>*> nets) : nets_(std::move(nets)) {
+  for (Net<float>* net : nets_) locks_.emplace_back(net->mutex());
+  outer_ = std::exchange(innermost, this);
 }
 
 NetWork::~NetWork() noexcept(false) {

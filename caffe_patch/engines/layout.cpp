@@ -16,6 +16,13 @@ void LazyContent::WriteOut(void* plain, size_t bytes) {
   }
 }
 
+uint64_t LazyContent::Stamp() {
+  static std::atomic<uint64_t> issued;
+  if (viewers > 0) return 0;
+  if (stamp == 0) stamp = ++issued;
+  return stamp;
+}
+
 bool DeferZeros(SyncedMemory* memory) {
   LazyContent& lazy = memory->lazy();
   if (!FastEnginesEnabled() || lazy.viewers > 0) return false;
@@ -72,14 +79,6 @@ std::pair<float*, float> Tensor::Accumulate() const {
   const bool is_zero = memory_->lazy().state == LazyContent::kZeros;
   if (is_zero) memory_->lazy().PlainChanged();
   return {static_cast<float*>(memory_->mutable_cpu_data()), is_zero ? 0.f : 1.f};
-}
-
-uint64_t Tensor::Stamp() const {
-  static std::atomic<uint64_t> issued;
-  LazyContent& lazy = memory_->lazy();
-  if (lazy.viewers > 0) return 0;
-  if (lazy.stamp == 0) lazy.stamp = ++issued;
-  return lazy.stamp;
 }
 
 }  // namespace engines

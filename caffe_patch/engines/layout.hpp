@@ -41,8 +41,7 @@ class Tensor {
   /// holds. With 0 the content is undefined, and must be overwritten.
   std::pair<float*, float> Accumulate() const;
 
-  /// Equal stamps mean equal content; 0 means that it may change unseen.
-  uint64_t Stamp() const;
+  uint64_t Stamp() const { return memory_->lazy().Stamp(); }
 
  private:
   bool IsPlain(Layout layout) const;

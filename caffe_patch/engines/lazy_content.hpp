@@ -25,6 +25,8 @@ struct LazyContent {
 
   bool pending() const { return state == kChannelsLastOnly || state == kZeros; }
   void WriteOut(void* plain, size_t bytes);
+  /// Equal stamps mean equal content; 0 means that it may change unseen.
+  uint64_t Stamp();
   void PlainChanged() {
     state = kPlainOnly;
     stamp = 0;
@@ -38,6 +40,8 @@ struct LazyContent {
   std::atomic<int> viewers{0};
   /// Names the present content, for caches; 0 until someone asks.
   uint64_t stamp = 0;
+  /// Tells a recorded step that the memory is still there; null until one asks.
+  std::shared_ptr<void> lifetime;
 };
 
 }  // namespace caffe

@@ -19,7 +19,12 @@ class BatchNorm : public BatchNormLayer<float> {
   void Forward_cpu(const Blobs& bottom, const Blobs& top) override {
     const int64_t rows = bottom[0]->count() / channels_;
     const float* x = Data(bottom[0]).Read(kLayout);
-    use_global_stats_ ? RecallStatistics() : MeasureStatistics(x, rows);
+    use_global_stats_ = statistics_.UsesStored(blobs_[2]->cpu_data()[0]);
+    if (use_global_stats_) {
+      RecallStatistics();
+    } else {
+      MeasureStatistics(x, rows);
+    }
     const float* mean = mean_.cpu_data();
     float* inverse = inverse_deviation_.Reserve(channels_);
     for (int c = 0; c < channels_; ++c) inverse[c] = 1 / std::sqrt(variance_.cpu_data()[c] + eps_);
@@ -59,7 +64,7 @@ class BatchNorm : public BatchNormLayer<float> {
 
  private:
   void RecallStatistics() {
-    const float weight = blobs_[2]->cpu_data()[0], factor = weight == 0 ? 0 : 1 / weight;
+    const float factor = 1 / blobs_[2]->cpu_data()[0];
     caffe_cpu_scale(channels_, factor, blobs_[0]->cpu_data(), mean_.mutable_cpu_data());
     caffe_cpu_scale(channels_, factor, blobs_[1]->cpu_data(), variance_.mutable_cpu_data());
   }
@@ -71,6 +76,7 @@ class BatchNorm : public BatchNormLayer<float> {
     sums_.Compute(rows, channels_,
                   [=](int64_t i, int64_t c) { return Terms{(x[i] - mean[c]) * (x[i] - mean[c])}; });
     for (int c = 0; c < channels_; ++c) variance[c] = sums_.first(c) / rows;
+    if (!statistics_.gathers()) return;
 
     const float keep = moving_average_fraction_;
     const float unbias = rows > 1 ? static_cast<float>(rows) / (rows - 1) : 1;

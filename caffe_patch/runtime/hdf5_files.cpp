@@ -20,9 +20,27 @@ bool IsHdf5File(const std::string& path) {
 }
 
 #ifdef USE_HDF5
+namespace {
+
+thread_local std::string last_failure;
+
+/// In place of HDF5's stack dump. The stack itself is cleared by the library's next call.
+herr_t RememberFailure(hid_t stack, void*) {
+  last_failure.clear();
+  const auto append = [](unsigned, const H5E_error2_t* error, void*) -> herr_t {
+    const bool is_new = error->desc && last_failure.find(error->desc) == std::string::npos;
+    if (is_new) last_failure += (last_failure.empty() ? "" : ": ") + std::string(error->desc);
+    return 0;
+  };
+  return H5Ewalk2(stack, H5E_WALK_DOWNWARD, append, nullptr);
+}
+
+}  // namespace
+
+std::string Hdf5Cause() { return " (HDF5: " + last_failure + ")"; }
 
 Hdf5File::Hdf5File(const std::string& path, Mode mode) : path_(path) {
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // Our errors say more than HDF5's stack dump.
+  H5Eset_auto2(H5E_DEFAULT, RememberFailure, nullptr);
   const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
   H5Pset_fclose_degree(access, H5F_CLOSE_STRONG);
   if (mode == kRead) {
@@ -34,7 +52,7 @@ Hdf5File::Hdf5File(const std::string& path, Mode mode) : path_(path) {
     id_ = H5Fcreate(name.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access);
   }
   H5Pclose(access);
-  REQUIRE(id_ >= 0) << "cannot open '" << path << "': it is missing, truncated or not HDF5";
+  REQUIRE(id_ >= 0) << "cannot open '" << path << "'" << Hdf5Cause();
 }
 
 Hdf5File::~Hdf5File() { H5Fclose(id_); }
@@ -74,13 +92,14 @@ std::string Hdf5File::ReadBytes(const char* name) const {
           size <= std::filesystem::file_size(path_))
       << "'" << name << "' in '" << path_ << "' is corrupt";
   std::string bytes(size, '\0');
-  CHECK_GE(H5LTread_dataset(id_, name, H5T_NATIVE_UCHAR, bytes.data()), 0) << path_;
+  CHECK_GE(H5LTread_dataset(id_, name, H5T_NATIVE_UCHAR, bytes.data()), 0) << path_ << Hdf5Cause();
   return bytes;
 }
 
 void Hdf5File::WriteBytes(const char* name, const std::string& bytes) const {
   const hsize_t size = bytes.size();
-  CHECK_GE(H5LTmake_dataset(id_, name, 1, &size, H5T_NATIVE_UCHAR, bytes.data()), 0) << path_;
+  CHECK_GE(H5LTmake_dataset(id_, name, 1, &size, H5T_NATIVE_UCHAR, bytes.data()), 0)
+      << path_ << Hdf5Cause();
 }
 
 std::string Hdf5GroupName(const std::string& layer_name) {

@@ -39,6 +39,9 @@ class Hdf5File {
   hid_t id_;
 };
 
+/// Why this thread's last call to HDF5 failed, to end a message with.
+std::string Hdf5Cause();
+
 /// A slash in a layer's name would mean a nested group.
 std::string Hdf5GroupName(const std::string& layer_name);
 

@@ -1,12 +1,11 @@
 #include "runtime/resume.hpp"
 
-#include <zlib.h>
-
 #include <filesystem>
 #include <map>
 
 #include "caffe/util/hdf5.hpp"
 #include "caffe/util/rng.hpp"
+#include "runtime/blob_values.hpp"
 #include "runtime/hdf5_files.hpp"
 #include "runtime/proto_files.hpp"
 #include "runtime/random_streams.hpp"
@@ -20,13 +19,6 @@ namespace fs = std::filesystem;
 constexpr uint32_t kFormatVersion = 1;
 
 template <typename Dtype>
-std::vector<Net<Dtype>*> NetsOf(Solver<Dtype>* solver) {
-  std::vector<Net<Dtype>*> nets{solver->net().get()};
-  for (const auto& net : solver->test_nets()) nets.push_back(net.get());
-  return nets;
-}
-
-template <typename Dtype>
 rng_t& StreamOf(Net<Dtype>* net) {
   return *static_cast<rng_t*>((*net->own_rng())->generator());
 }
@@ -34,11 +26,8 @@ rng_t& StreamOf(Net<Dtype>* net) {
 /// Of the values, not of the file, so that it does not depend on the model's format.
 template <typename Dtype>
 uint32_t WeightsChecksum(const Net<Dtype>& net) {
-  uLong crc = crc32_z(0, nullptr, 0);
-  for (const Blob<Dtype>* blob : net.learnable_params()) {
-    const auto* bytes = reinterpret_cast<const Bytef*>(blob->cpu_data());
-    crc = crc32_z(crc, bytes, blob->count() * sizeof(Dtype));
-  }
+  uint32_t crc = 0;
+  for (const Blob<Dtype>* blob : net.learnable_params()) crc = Checksum(Part::kData, *blob, crc);
   return crc;
 }
 

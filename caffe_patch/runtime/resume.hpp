@@ -9,6 +9,14 @@
 
 namespace caffe {
 
+/// The training net, and then the test nets.
+template <typename Dtype>
+std::vector<Net<Dtype>*> NetsOf(Solver<Dtype>* solver) {
+  std::vector<Net<Dtype>*> nets{solver->net().get()};
+  for (const auto& net : solver->test_nets()) nets.push_back(net.get());
+  return nets;
+}
+
 /// Gives the training net and each test net a random stream of its own.
 template <typename Dtype>
 void GiveNetsTheirStreams(Solver<Dtype>* solver, uint32_t seed);

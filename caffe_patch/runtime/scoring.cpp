@@ -3,44 +3,6 @@
 #include <algorithm>
 
 namespace caffe {
-namespace {
-
-struct Epoch {
-  int64_t examples = 0;
-  int batch_size = 0;
-};
-
-Epoch EpochOf(const Net<float>& net) {
-  Epoch epoch;
-  for (int i = 0; i < net.layers().size(); ++i) {
-    const int64_t examples = net.layers()[i]->ExampleCount();
-    if (examples == 0) continue;
-    const int batch_size = net.top_vecs()[i][0]->shape(0);
-    REQUIRE(epoch.examples == 0 || (epoch.examples == examples && epoch.batch_size == batch_size))
-        << "the data layers differ in length or batch size, so give -iterations";
-    epoch = {examples, batch_size};
-  }
-  return epoch;
-}
-
-/// A forward pass over the first `examples` of the next batch.
-void ForwardPartOfBatch(Net<float>* net, int examples, int batch_size) {
-  const std::string advice = "which has only " + std::to_string(examples) +
-                             " examples; give -iterations, or a batch size that divides the data";
-  const ErrorContext context("in the last batch,", advice);
-  for (int i = 0; i < net->layers().size(); ++i) {
-    net->ForwardFromTo(i, i);
-    if (!net->bottom_vecs()[i].empty() || !net->layers()[i]->blobs().empty()) continue;
-    for (Blob<float>* top : net->top_vecs()[i]) {
-      vector<int> shape = top->shape();
-      if (shape.empty() || shape[0] != batch_size) continue;
-      shape[0] = examples;
-      top->Reshape(shape);
-    }
-  }
-}
-
-}  // namespace
 
 template <typename Dtype>
 ScoreMeans<Dtype>::ScoreMeans(const Net<Dtype>& net) : net_(net) {
@@ -112,31 +74,16 @@ template class ScoreMeans<float>;
 template class ScoreMeans<double>;
 
 void ScoreAndLog(Net<float>* net, int batches, int batches_without_database) {
-  const Epoch epoch = batches ? Epoch() : EpochOf(*net);
-  if (epoch.examples) {
-    LOG(INFO) << "Scoring all " << epoch.examples << " examples once.";
-    batches = epoch.examples / epoch.batch_size;
-  } else {
-    if (!batches) batches = batches_without_database;
-    LOG(INFO) << "Running for " << batches << " iterations.";
-  }
+  const auto pass = ScoringPass<float>::ForTool(net, batches, batches_without_database);
   ScoreMeans<float> means(*net);
-  const auto add = [&](int batch, double share) {
-    means.Add(share);
+  for (int batch = 0; batch < pass.batches(); ++batch) {
+    means.Add(pass.Forward(batch));
     for (int blob : net->output_blob_indices()) {
       for (int i = 0; i < net->blobs()[blob]->count(); ++i) {
         LOG(INFO) << "Batch " << batch << ", " << net->blob_names()[blob] << " = "
                   << net->blobs()[blob]->cpu_data()[i];
       }
     }
-  };
-  for (int batch = 0; batch < batches; ++batch) {
-    net->Forward();
-    add(batch, 1);
-  }
-  if (const int left = epoch.examples ? epoch.examples % epoch.batch_size : 0) {
-    ForwardPartOfBatch(net, left, epoch.batch_size);
-    add(batches, 1.0 * left / epoch.batch_size);
   }
   LOG(INFO) << "Loss: " << means.Loss();
   for (const std::string& line : means.Lines()) LOG(INFO) << line;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "caffe/net.hpp"
+#include "runtime/scoring_pass.hpp"
 
 namespace caffe {
 
@@ -15,7 +16,7 @@ class ScoreMeans {
   explicit ScoreMeans(const Net<Dtype>& net);
 
   /// Takes in the last forward pass, which held this share of a full batch.
-  void Add(double batch_share = 1);
+  void Add(double batch_share);
 
   /// "accuracy = 0.98", and so on, for each value of each output.
   std::vector<std::string> Lines() const;

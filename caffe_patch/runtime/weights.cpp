@@ -58,7 +58,7 @@ std::string ShapeOf(const BlobProto& blob) {
   return text.str() + "(" + std::to_string(blob.data_size() + blob.double_data_size()) + ")";
 }
 
-/// HDF5 models leave out a shared blob wherever its owner stands for it.
+/// Stock Caffe's HDF5 models leave out a shared blob wherever its owner stands for it.
 bool IsLeftOut(const BlobProto& blob) {
   return !blob.has_shape() && !blob.has_num() && blob.data().empty() && blob.double_data().empty();
 }
@@ -142,6 +142,8 @@ Names CopyWeights(const NetParameter& saved, Net<Dtype>* net) {
     for (int i = 0; i < blobs.size(); ++i) {
       const BlobProto& blob = source.blobs(i);
       if (IsLeftOut(blob) && blobs[i]->data().use_count() > 1) continue;
+      REQUIRE(!IsLeftOut(blob)) << "the file lacks its blob " << i << ". If that was shared, it is "
+                                << "stored under the first layer that shared it";
       const int values = blob.double_data().empty() ? blob.data_size() : blob.double_data_size();
       REQUIRE(blobs[i]->ShapeEquals(blob) && values == blobs[i]->count())
           << "shape mismatch: blob " << i << " is " << blobs[i]->shape_string()

@@ -1,4 +1,4 @@
-// Ways of connecting a layer on which its code would crash, or silently compute something else.
+// Bottoms and weights on which a layer's code would crash.
 #ifndef CAFFE_RUNTIME_WIRING_CHECKS_HPP_
 #define CAFFE_RUNTIME_WIRING_CHECKS_HPP_
 
@@ -7,9 +7,6 @@
 #include "caffe/blob.hpp"
 
 namespace caffe {
-
-/// Refuses an in-place top where the layer would overwrite input that it still needs.
-void CheckInPlaceIsSafe(const LayerParameter& layer);
 
 bool AcceptsEmptyBottoms(const LayerParameter& layer);
 

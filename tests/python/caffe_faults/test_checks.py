@@ -57,8 +57,11 @@ def test_ignored_label_passes_and_a_target_must_be_a_probability():
         (convolution("y", "x", 2, "kernel_size: 1 group: 0"), "group"),
         (convolution("y", "x", 2, "kernel_size: 1 stride_h: 1"), "stride"),
         (convolution("y", "x", 2, "kernel_size: 1 dilation: 0"), "dilation"),
-        (convolution("y", "x", 2).replace('top: "y"', 'top: "x"'), "in place"),
-        (inputs(z=(2, 2, 4, 4)) + layer("y", "Eltwise", "x z", tops="x"), "in place"),
+        (convolution("y", "x", 3).replace('top: "y"', 'top: "x"'), "in place"),
+        (
+            layer("y", "Pooling", "x", "pooling_param { ceil_mode: true round_mode: FLOOR }"),
+            "agree",
+        ),
         (layer("y", "Pooling", "x", "pooling_param { kernel_size: 2 stride: 0 }"), "stride"),
         (layer("y", "Pooling", "x", "pooling_param { kernel_size: 9 }"), "does not fit"),
         (layer("y", "Input", body="input_param { shape { dim: 4294967297 } }"), r"2\^31"),
