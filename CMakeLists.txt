@@ -54,9 +54,12 @@ file(MAKE_DIRECTORY ${proto_out})
 add_custom_command(
   OUTPUT ${proto_out}/caffe.pb.cc ${proto_out}/caffe.pb.h ${proto_out}/caffe_pb2.py
   COMMAND ${PROTOC} -I ${CAFFE_ROOT}/src/caffe/proto --cpp_out=${proto_out}
-    --python_out=${proto_out} caffe.proto
+    --descriptor_set_out=${proto_out}/caffe.descriptors caffe.proto
+  COMMAND ${Python_EXECUTABLE} -B -m source_tools python-schema
+    ${proto_out}/caffe.descriptors ${proto_out}/caffe_pb2.py
   COMMAND ${CMAKE_COMMAND} -E touch ${proto_out}/__init__.py
-  DEPENDS ${CAFFE_ROOT}/src/caffe/proto/caffe.proto)
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/caffe_patch
+  DEPENDS ${CAFFE_ROOT}/src/caffe/proto/caffe.proto caffe_patch/source_tools/python_schema.py)
 add_library(caffe_proto OBJECT ${proto_out}/caffe.pb.cc)
 target_link_libraries(caffe_proto PUBLIC caffe_dependencies)
 target_include_directories(caffe_proto SYSTEM PUBLIC ${generated} ${CAFFE_ROOT}/include)
@@ -94,9 +97,11 @@ if(USE_CUDA)
 endif()
 
 # Each tool is a module that its console script loads, so `caffe train` can run Python layers.
-add_library(tool_entry OBJECT caffe_patch/binding/tool_entry.cpp)
-target_link_libraries(tool_entry PUBLIC caffe_dependencies)
-foreach(tool caffe convert_imageset compute_image_mean)
+add_library(tool_entry OBJECT caffe_patch/binding/tool_entry.cpp caffe_patch/binding/tool_checks.cpp)
+target_link_libraries(tool_entry PUBLIC caffe_proto)
+target_compile_options(tool_entry PRIVATE ${OUR_WARNINGS} -O1)
+foreach(tool caffe convert_imageset compute_image_mean extract_features
+    upgrade_net_proto_binary upgrade_net_proto_text upgrade_solver_proto_text)
   add_library(${tool}_tool MODULE ${CAFFE_ROOT}/tools/${tool}.cpp)
   target_compile_definitions(${tool}_tool PRIVATE main=ToolMain)
   target_compile_options(${tool}_tool PRIVATE -w -O1)
@@ -104,21 +109,25 @@ foreach(tool caffe convert_imageset compute_image_mean)
   install(TARGETS ${tool}_tool DESTINATION caffe/lib)
 endforeach()
 
-find_package(pybind11 CONFIG REQUIRED)
+find_package(pybind11 3 CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS caffe_patch/binding/*.cpp)
-list(FILTER binding_sources EXCLUDE REGEX "/tool_entry.cpp$")
+list(FILTER binding_sources EXCLUDE REGEX "/tool_[a-z]+.cpp$")
 pybind11_add_module(_caffe NO_EXTRAS ${binding_sources})
 # Hidden visibility would give the module a layer registry of its own.
 set_target_properties(_caffe PROPERTIES CXX_VISIBILITY_PRESET default)
 target_compile_options(_caffe PRIVATE ${OUR_WARNINGS} -Wno-attributes -O1)
 target_link_libraries(_caffe PRIVATE caffe)
+if(GLOG_BEFORE_0_6)
+  target_compile_definitions(_caffe PRIVATE GLOG_BEFORE_0_6)
+endif()
 
 install(TARGETS caffe DESTINATION caffe/lib)
 install(TARGETS _caffe DESTINATION caffe)
 install(DIRECTORY ${CAFFE_ROOT}/python/caffe/ DESTINATION caffe
   PATTERN test EXCLUDE PATTERN __pycache__ EXCLUDE PATTERN "*.cpp" EXCLUDE)
 install(FILES ${proto_out}/caffe_pb2.py ${proto_out}/__init__.py DESTINATION caffe/proto)
-install(FILES caffe_patch/binding/_tools.py ${CAFFE_PRISTINE}/LICENSE DESTINATION caffe)
+file(GLOB binding_modules CONFIGURE_DEPENDS caffe_patch/binding/_[a-z]*.py)
+install(FILES ${binding_modules} ${CAFFE_PRISTINE}/LICENSE DESTINATION caffe)
 
 if(BUILD_TESTS)
   add_subdirectory(tests/cpp EXCLUDE_FROM_ALL)

@@ -11,8 +11,9 @@ endif()
 
 if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   # Code for x.0 also runs on x.y. The newest is kept as PTX too, for later cards.
+  # Not 7.0: cuDNN has left the V100 out since 9.11.
   execute_process(COMMAND $ENV{CUDACXX} ${CMAKE_CUDA_COMPILER} --list-gpu-arch OUTPUT_VARIABLE known)
-  string(REGEX MATCHALL "_(70|75|80|90|100|120)\n" wanted "${known}")
+  string(REGEX MATCHALL "_(75|80|90|100|120)\n" wanted "${known}")
   list(TRANSFORM wanted REPLACE "_([0-9]+)\n" "\\1")
   list(SORT wanted COMPARE NATURAL)
   list(POP_BACK wanted newest)

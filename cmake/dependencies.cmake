@@ -50,7 +50,7 @@ find_program(PATCH_PROGRAM patch)
 if(NOT PATCH_PROGRAM)
   list(APPEND missing_packages patch)
 endif()
-find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+find_package(Python 3 COMPONENTS Interpreter Development.Module)
 if(NOT Python_FOUND)
   list(APPEND missing_packages python3-dev)
 endif()
@@ -60,6 +60,8 @@ if(missing_packages)
   message(FATAL_ERROR "Packages are missing. On Debian or Ubuntu, install them with\n"
     "  sudo apt-get install ${names}\n")
 endif()
+
+include(${CMAKE_CURRENT_LIST_DIR}/versions.cmake)
 
 find_package(OpenMP REQUIRED)
 find_package(Threads REQUIRED)

@@ -4,6 +4,7 @@ import ctypes
 import os
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 
 
@@ -15,13 +16,10 @@ def _run(tool: str) -> int:
     return int(library.run_tool(len(words), (ctypes.c_char_p * (len(words) + 1))(*words, None)))
 
 
-def caffe() -> int:
-    return _run("caffe")
-
-
-def convert_imageset() -> int:
-    return _run("convert_imageset")
-
-
-def compute_image_mean() -> int:
-    return _run("compute_image_mean")
+caffe = partial(_run, "caffe")
+compute_image_mean = partial(_run, "compute_image_mean")
+convert_imageset = partial(_run, "convert_imageset")
+extract_features = partial(_run, "extract_features")
+upgrade_net_proto_binary = partial(_run, "upgrade_net_proto_binary")
+upgrade_net_proto_text = partial(_run, "upgrade_net_proto_text")
+upgrade_solver_proto_text = partial(_run, "upgrade_solver_proto_text")

@@ -1,10 +1,41 @@
 // Where Caffe's log goes: standard error, glog's own files, or a file that the caller names.
+#include <unistd.h>
+
+#include <ctime>
 #include <fstream>
 
 #include "binding/binding.hpp"
 
+#ifdef GLOG_BEFORE_0_6
+namespace google {
+namespace glog_internal_namespace_ {
+bool IsGoogleLoggingInitialized();  // Exported, but in no header.
+}
+using glog_internal_namespace_::IsGoogleLoggingInitialized;
+}  // namespace google
+#endif
+
 namespace caffe::binding {
 namespace {
+
+/// "Immdd hh:mm:ss.uuuuuu thread ", which parsers of Caffe's logs expect. glog's ToString has the
+/// year in some versions, and no microseconds in others.
+std::string LinePrefix(google::LogSeverity severity) {
+  timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  std::tm local;
+  char clock[32], prefix[80];
+  strftime(clock, sizeof clock, "%m%d %H:%M:%S", localtime_r(&now.tv_sec, &local));
+  snprintf(prefix, sizeof prefix, "%c%s.%06ld %5d ", google::GetLogSeverityName(severity)[0], clock,
+           now.tv_nsec / 1000, gettid());
+  return prefix;
+}
+
+#ifdef GLOG_BEFORE_0_6
+using SinkTime = const std::tm*;
+#else
+using SinkTime = const google::LogMessageTime&;
+#endif
 
 thread_local std::ofstream* thread_log = nullptr;
 
@@ -30,10 +61,12 @@ class Router : public google::LogSink {
     FLAGS_stderrthreshold = threshold_;
   }
 
-  void send(google::LogSeverity severity, const char*, const char* file, int line,
-            const google::LogMessageTime& time, const char* message, size_t length) override {
-    (thread_log ? *thread_log : std::cerr)
-        << ToString(severity, file, line, time, message, length) << std::endl;
+  void send(google::LogSeverity severity, const char*, const char* file, int line, SinkTime,
+            const char* message, size_t length) override {
+    // In one piece, so that other threads' lines do not cut into it.
+    const std::string text = LinePrefix(severity) + file + ":" + std::to_string(line) + "] " +
+                             std::string(message, length) + "\n";
+    (thread_log ? *thread_log : std::cerr) << text << std::flush;
   }
 
  private:
@@ -71,6 +104,9 @@ class LogFile {
 void BindLogging(py::module_& module) {
   // Uninitialised, glog writes to standard error whatever it is told.
   if (!google::IsGoogleLoggingInitialized()) google::InitGoogleLogging("caffe");
+#ifndef GLOG_BEFORE_0_6
+  FLAGS_log_year_in_prefix = false;  // For the tools too, which run after this import.
+#endif
   const bool asked_for_stderr = std::exchange(FLAGS_logtostderr, true);
 
   module.def(

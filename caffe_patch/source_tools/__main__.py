@@ -8,12 +8,16 @@ from . import SourceError
 from .add_layer import add_layer
 from .fetch import fetch
 from .patching import patch_copy, save_edits
+from .python_schema import write_python_schema
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="source_tools")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("prepare").add_argument("build", type=Path)
+    schema = commands.add_parser("python-schema")
+    schema.add_argument("descriptors", type=Path)
+    schema.add_argument("module", type=Path)
     adding = commands.add_parser(
         "add-layer", prog="scripts/patch-caffe", description="Add Shakeout to a Caffe tree."
     )
@@ -29,6 +33,8 @@ def main() -> None:
     if args.command == "prepare":
         fetch(args.build / "pristine")
         patch_copy(args.build / "pristine", args.build / "caffe")
+    elif args.command == "python-schema":
+        write_python_schema(args.descriptors, args.module)
     elif args.command == "save":
         save_edits(args.build / "pristine", args.build / "caffe", args.name, args.reason)
     else:

@@ -12,6 +12,7 @@ from .commands import run
 COMMIT = "99bd99795dcdf0b1d3086a8d67ab1782a8a08383"
 REPOSITORY = "https://github.com/BVLC/caffe"
 DEBIAN_SUITE = "bullseye"
+DEBIAN_ARCHIVE = "http://archive.debian.org/debian"  # Where a suite goes at its end of life.
 DEBIAN_TARBALL = "caffe_1.0.0+git20180821.99bd997.orig.tar.gz"
 DEBIAN_SHA256 = "e0eb3f06794f7402c77b7dec8e8480273ee1a1bb192e9122b621a69d4147ad0c"
 # What we compile or ship. One digest of it checks a tarball, a folder and a checkout alike.
@@ -40,26 +41,35 @@ def from_path(source: Path, work: Path) -> Path:
     return entries[0] if len(entries) == 1 else tree
 
 
-def from_debian(work: Path) -> Path:
-    """Downloads Debian's source package with private lists, which leaves apt's state alone."""
+def from_mirror(work: Path) -> Path:
     fields = ("--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian")
     mirrors = run("apt-get", "indextargets", *fields).split()
     if not mirrors:
         raise SourceError("apt knows no Debian mirror (has `apt-get update` been run?)")
+    return from_debian(work, mirrors[0])
+
+
+def from_archive(work: Path) -> Path:
+    return from_debian(work, DEBIAN_ARCHIVE)
+
+
+def from_debian(work: Path, mirror: str) -> Path:
+    """Downloads Debian's source package with private lists, which leaves apt's state alone."""
     # The tarball's own hash is pinned, so the suite's signing key need not be installed.
-    (work / "sources.list").write_text(f"deb-src [trusted=yes] {mirrors[0]} {DEBIAN_SUITE} main\n")
+    (work / "sources.list").write_text(f"deb-src [trusted=yes] {mirror} {DEBIAN_SUITE} main\n")
     (work / "lists/partial").mkdir(parents=True)
     options = [
         f"-oDir::Etc::SourceList={work / 'sources.list'}",
         "-oDir::Etc::SourceParts=/dev/null",
         f"-oDir::State::Lists={work / 'lists'}",
         f"-oDir::Cache={work / 'cache'}",
+        "-oAcquire::Check-Valid-Until=false",  # An archived suite's index is never renewed.
     ]
     run("apt-get", *options, "update")
     run("apt-get", *options, "source", "--download-only", "caffe", cwd=work)
     tarball = work / DEBIAN_TARBALL
     if not tarball.exists() or hashlib.sha256(tarball.read_bytes()).hexdigest() != DEBIAN_SHA256:
-        raise SourceError(f"the mirror's {DEBIAN_TARBALL} is missing or has the wrong SHA-256")
+        raise SourceError(f"{DEBIAN_TARBALL} from {mirror} is missing or has the wrong SHA-256")
     return from_path(tarball, work)
 
 
@@ -74,9 +84,10 @@ def from_git(work: Path, repository: str = REPOSITORY, commit: str = COMMIT) -> 
 
 def download(work: Path) -> Path:
     failures = []
-    for way, get in (("Debian's source package", from_debian), ("git", from_git)):
+    ways = (("Debian's mirror", from_mirror), ("Debian's archive", from_archive), ("git", from_git))
+    for way, get in ways:
         try:
-            return get(work)
+            return get(Path(tempfile.mkdtemp(dir=work)))
         except SourceError as error:
             failures.append(f"  {way}: {error}")
     advice = f"Set CAFFE_SOURCE to a tarball or folder of BVLC Caffe at commit {COMMIT}."

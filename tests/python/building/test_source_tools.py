@@ -1,8 +1,12 @@
+import hashlib
+import pickle
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from caffe.proto import caffe_pb2
+from google.protobuf import descriptor_pb2
 
 from source_tools import SourceError, add_layer, fetch, patching
 from source_tools.commands import run
@@ -129,3 +133,83 @@ def test_missing_library_names_its_package():
     flags = ["-DCMAKE_FIND_ROOT_PATH=/nowhere", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY"]
     with pytest.raises(SourceError, match=r"(?s)apt-get install.*liblmdb-dev.*libdnnl-dev"):
         run("cmake", "-S", REPOSITORY, "-B", "build", *flags)
+
+
+def test_every_library_that_is_too_old_is_named_before_compiling():
+    headers = {
+        "google/protobuf/message.h": "",
+        "google/protobuf/stubs/common.h": "#define GOOGLE_PROTOBUF_VERSION 3006001",
+        "glog/logging.h": "",
+        "boost/thread.hpp": "",
+        "boost/version.hpp": "#define BOOST_VERSION 105400",
+        "lmdb.h": "\n".join(
+            f"#define MDB_VERSION_{part}" for part in ("MAJOR\t0", "MINOR\t9", "PATCH\t10")
+        ),
+        "dnnl.hpp": "",
+        "dnnl_version.h": "#define DNNL_VERSION_MAJOR 1\n#define DNNL_VERSION_MINOR 8",
+        "hdf5_hl.h": "",
+        "H5public.h": "#define H5_VERS_MAJOR 1 /* For major */\n#define H5_VERS_MINOR 8",
+        "opencv2/core.hpp": "",
+        "opencv2/core/version.hpp": "#define CV_VERSION_MAJOR 3\n#define CV_VERSION_MINOR 0",
+    }
+    for name, text in headers.items():
+        write(f"old/include/{name}", text)
+    Path("old/lib").mkdir()
+    Path("old/lib/libgflags.so").symlink_to(write("old/lib/libgflags.so.2.1.2", "").name)
+    with pytest.raises(SourceError) as refusal:
+        run(
+            "cmake",
+            "-S",
+            REPOSITORY,
+            "-B",
+            "build",
+            f"-DCMAKE_PREFIX_PATH={Path('old').absolute()}",
+        )
+    for found in (
+        *("protobuf is 3.6,", "headers are 3.6", "glog is 0.3,", "gflags is 2.1.2,"),
+        *("Boost is 1.54,", "LMDB is 0.9.10,", "oneDNN is 1.8,", "HDF5 is 1.8,", "OpenCV is 3.0,"),
+    ):
+        assert found in str(refusal.value)
+
+
+@pytest.fixture
+def debian(tree, monkeypatch):
+    """A stand-in for apt-get, to which only the addresses in the file `serving` answer."""
+    tarball = Path(shutil.make_archive("source", "tar", tree.parent, tree.name))
+    script = f"""#!/bin/sh
+        [ "$1" != indextargets ] || exec echo mirror:
+        address=$(cut -d' ' -f3 "${{1#*=}}")
+        grep -qxF "$address" '{Path.cwd()}/serving' || {{ echo "404 from $address"; exit 100; }}
+        case "$*" in *--download-only*) cp '{tarball}' '{fetch.DEBIAN_TARBALL}' ;; esac"""
+    write("bin/apt-get", script).chmod(0o755)
+    write("bin/git", "#!/bin/sh\necho unreachable; exit 1").chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()), prepend=":")
+    monkeypatch.delenv("CAFFE_SOURCE", raising=False)
+    monkeypatch.setattr(fetch, "DEBIAN_SHA256", hashlib.sha256(tarball.read_bytes()).hexdigest())
+
+
+@pytest.mark.parametrize("serving", ["mirror:", fetch.DEBIAN_ARCHIVE])
+@pytest.mark.usefixtures("debian")
+def test_the_source_comes_from_the_mirror_or_else_the_archive(serving):
+    write("serving", serving)
+    fetch.fetch(Path("build/pristine").absolute())
+    assert fetch.tree_digest(Path("build/pristine")) == fetch.TREE_SHA256
+
+
+@pytest.mark.usefixtures("debian")
+def test_the_archives_tarball_is_verified_and_git_comes_last(monkeypatch):
+    write("serving", fetch.DEBIAN_ARCHIVE)
+    monkeypatch.setattr(fetch, "DEBIAN_SHA256", "another")
+    with pytest.raises(SourceError, match=r"(?s)404 from mirror.*archive.*SHA-256.*unreachable"):
+        fetch.fetch(Path("build/pristine").absolute())
+
+
+def test_the_python_schema_is_protocs():
+    run("protoc", f"-I{BUILD}/caffe/src/caffe/proto", "--descriptor_set_out=set", "caffe.proto")
+    (expected,) = descriptor_pb2.FileDescriptorSet.FromString(Path("set").read_bytes()).file
+    assert (
+        descriptor_pb2.FileDescriptorProto.FromString(caffe_pb2.DESCRIPTOR.serialized_pb)
+        == expected
+    )
+    datum = caffe_pb2.Datum(label=3)
+    assert pickle.loads(pickle.dumps(datum)) == datum
