@@ -1,0 +1,82 @@
+"""What NetSpec, coord_map and draw need to know of Shakeout's and other layers' parameters."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from caffe.proto import caffe_pb2
+
+Params = Mapping[str, Any]
+CONVOLUTION_FIELDS = set(caffe_pb2.ConvolutionParameter.DESCRIPTOR.fields_by_name)
+INNER_PRODUCT_FIELDS = set(caffe_pb2.InnerProductParameter.DESCRIPTOR.fields_by_name)
+# The field, the stem of its _h and _w forms, and its default.
+WINDOW_FIELDS = (("kernel_size", "kernel", 1), ("stride", "stride", 1), ("pad", "pad", 0))
+
+
+def gathered(params: Params, message: str) -> dict[str, Any]:
+    """NetSpec takes a message's fields both as keywords and inside a dictionary."""
+    return {**params, **params.get(message, {})}
+
+
+def shakeout_operation(params: Params) -> str:
+    """The type of layer that L.Shakeout(**params) stands in for."""
+    if named := gathered(params, "shakeout_param").get("operate_layer_type"):
+        return str(named)
+    only_convolution = {"convolution_param", *(CONVOLUTION_FIELDS - INNER_PRODUCT_FIELDS)}
+    return "Convolution" if only_convolution & params.keys() else "InnerProduct"
+
+
+def spec_type(function: Any) -> str:
+    is_shakeout = function.type_name == "Shakeout"
+    return shakeout_operation(function.params) if is_shakeout else str(function.type_name)
+
+
+def nested_params(function: Any) -> Params:
+    """Moves a Shakeout's keywords, such as num_output, into the plain layer's message."""
+    params: Params = function.params
+    if function.type_name != "Shakeout":
+        return params
+    operation = shakeout_operation(params)
+    message, fields = ("convolution_param", CONVOLUTION_FIELDS)
+    if operation == "InnerProduct":
+        message, fields = ("inner_product_param", INNER_PRODUCT_FIELDS)
+    if misplaced := params.keys() & (CONVOLUTION_FIELDS | INNER_PRODUCT_FIELDS) - fields:
+        raise ValueError(
+            f"a Shakeout in place of {operation} has no {', '.join(sorted(misplaced))}"
+        )
+    moved = {name: value for name, value in params.items() if name in fields}
+    others = {name: value for name, value in params.items() if name not in fields}
+    return {**others, message: {**moved, **params.get(message, {})}} if moved else params
+
+
+def window_params(function: Any) -> dict[str, Any]:
+    """A convolution's or pooling's parameters, with kernel_h and the like as lists."""
+    message = "pooling_param" if function.type_name == "Pooling" else "convolution_param"
+    params = gathered(function.params, message)
+    for name, stem, default in WINDOW_FIELDS:
+        pair = (f"{stem}_h", f"{stem}_w")
+        if params.keys() & pair:
+            params[name] = [params.get(field, default) for field in pair]
+    return params
+
+
+def keeps_coordinates(function: Any) -> bool:
+    """Whether it is a Concat or Slice of examples or channels, which moves no pixel."""
+    if function.type_name not in ("Concat", "Slice"):
+        return False
+    stem = function.type_name.lower()
+    params = gathered(function.params, f"{stem}_param")
+    return params.get(f"{stem}_dim", params.get("axis", 1)) in (0, 1)
+
+
+def crop_map(axis: int | None, scale: Any, shift: Any) -> tuple[int, Any, Any]:
+    """Between pointwise layers a map has no axis, and plain numbers."""
+    return 1 if axis is None else axis, np.atleast_1d(scale), np.atleast_1d(shift)
+
+
+def layer_operation(layer: Any) -> str:
+    """A LayerParameter's type or, for a Shakeout, the type that it stands in for."""
+    if layer.type != "Shakeout":
+        return str(layer.type)
+    inferred = "Convolution" if layer.HasField("convolution_param") else "InnerProduct"
+    return layer.shakeout_param.operate_layer_type or inferred
