@@ -8,12 +8,14 @@ from rich.console import Console
 
 
 @contextmanager
-def progress_bar(title: str, total: int, shown: bool) -> Iterator[Callable[[int], None]]:
+def progress_bar(
+    title: str, total: int | None, shown: bool, in_bytes: bool = False
+) -> Iterator[Callable[[int], None]]:
     """Yields a function that takes the amount done so far."""
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
-        progress.MofNCompleteColumn(),
+        progress.DownloadColumn() if in_bytes else progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
         progress.TimeRemainingColumn(),
     )

@@ -64,13 +64,13 @@ def verified(content: bytes, sha256: str, name: str) -> bytes:
 
 
 def download(publication: Publication) -> Path:
-    import pooch  # Slow to import, and rarely needed.
+    from .download import download_file  # Slow to import, and rarely needed.
 
     folder = cache_folder() / "downloads" / publication.folder
     for name, checksum in publication.downloads.items():
         try:
-            pooch.retrieve(publication.url + name, checksum, fname=name, path=folder)
-        except (OSError, ValueError) as error:
+            download_file(publication.url + name, folder / name, checksum)
+        except OSError as error:
             raise ShakeoutError(
                 f"could not download {publication.url}{name}: {error}\n"
                 "If you have the files, name their folder with --data-dir or SHAKEOUT_DATA."

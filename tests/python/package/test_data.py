@@ -37,7 +37,7 @@ def published(real, contents, downloads):
         real,
         url="set by the test that serves it",
         contents={name: sha256(content) for name, content in contents.items()},
-        downloads={name: sha256(content) for name, content in downloads.items()},
+        downloads={name: f"sha256:{sha256(content)}" for name, content in downloads.items()},
     )
 
 
