@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._passes import as_array, require_names, same_layout
+from ._passes import as_array, blob_names, require_names, same_layout
 
 Arrays = dict[str, Any]
 # The first axis of their tops is never the batch, even where it happens to be as long.
@@ -90,12 +90,11 @@ class Results:
 
 def _tops_not_by_example(net: Any) -> frozenset[str]:
     if not hasattr(net, "_not_by_example"):
-        names = net._blob_names
         net._not_by_example = frozenset(
-            names[top]
+            name
             for index, layer in enumerate(net.layers)
             if layer.type in NOT_BY_EXAMPLE
-            for top in net._top_ids(index)
+            for name in blob_names(net, net._top_ids(index))
         )
     tops: frozenset[str] = net._not_by_example
     return tops

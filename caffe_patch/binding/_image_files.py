@@ -2,6 +2,7 @@
 
 import io
 import os
+import struct
 from typing import IO, Any
 from urllib.request import urlopen
 
@@ -16,6 +17,7 @@ from ._layouts import Array
 Source = str | os.PathLike[str] | IO[bytes]
 URL_STARTS = ("http://", "https://", "ftp://", "file://")
 TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+DAMAGE = (OSError, SyntaxError, ValueError, IndexError, struct.error, tifffile.TiffFileError)
 # For each EXIF orientation: whether to swap rows with columns, and then the axes to reverse.
 ORIENTATIONS = {
     2: (False, (1,)),
@@ -37,7 +39,7 @@ def load(source: Source, color: bool) -> Array:
             pixels = _with_pillow(content)
     except UnidentifiedImageError:
         raise OSError(f"{source} is not an image in a known format") from None
-    except (OSError, SyntaxError, ValueError, IndexError) as error:
+    except DAMAGE as error:
         raise OSError(f"{source} cannot be read as an image: {error}") from error
     values: Array = img_as_float(np.atleast_3d(pixels))
     if values.shape[2] == 3 and not color:
@@ -62,7 +64,7 @@ def _content(source: Source) -> bytes:
 def _with_pillow(content: bytes) -> Array:
     with Image.open(io.BytesIO(content)) as image:
         ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith("I;16") or (image.mode == "I" and image.format != "TIFF"):
+        if image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM")):
             return np.asarray(image).astype(np.uint16)
         if image.mode in ("L", "RGB", "I", "F"):
             return np.asarray(image)

@@ -7,8 +7,8 @@ import numpy as np
 from caffe.proto import caffe_pb2
 
 Params = Mapping[str, Any]
-CONVOLUTION_FIELDS = set(caffe_pb2.ConvolutionParameter.DESCRIPTOR.fields_by_name)
-INNER_PRODUCT_FIELDS = set(caffe_pb2.InnerProductParameter.DESCRIPTOR.fields_by_name)
+CONVOLUTION_FIELDS = {field.name for field in caffe_pb2.ConvolutionParameter.DESCRIPTOR.fields}
+INNER_PRODUCT_FIELDS = {field.name for field in caffe_pb2.InnerProductParameter.DESCRIPTOR.fields}
 # The field, the stem of its _h and _w forms, and its default.
 WINDOW_FIELDS = (("kernel_size", "kernel", 1), ("stride", "stride", 1), ("pad", "pad", 0))
 

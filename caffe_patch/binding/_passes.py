@@ -49,8 +49,9 @@ def fill(blobs: Mapping[str, Any], field: str, arrays: Mapping[str, Any]) -> Non
 
 def blob_names(net: Any, indices: Sequence[int]) -> list[str]:
     """`net.blobs` cannot be indexed: every unnamed top is called "(automatic)"."""
-    names = net._blob_names
-    return [names[index] for index in indices]
+    if not hasattr(net, "_blob_name_list"):
+        net._blob_name_list = net._blob_names
+    return [net._blob_name_list[index] for index in indices]
 
 
 def require_order(net: Any, first: int, last: int) -> None:
