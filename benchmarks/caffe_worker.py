@@ -1,5 +1,6 @@
 """Caffe's side: our engines or, with CAFFE_ENGINE=CAFFE, the stock ones."""
 
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import caffe
 import numpy as np
 
 CHECK_SEED = 7
+NOISE_IN_NAMES = re.compile(r"void |\w+_detail::|caffe::|gpu::|__nv_\w+<|std::")
 
 
 def first_pass(folder: Path) -> Any:
@@ -50,14 +52,17 @@ def write_reference(folder: Path) -> float:
 
 
 class CaffeWorker:
-    def __init__(self, folder: Path, device: str) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, device: str, is_eager: bool) -> None:
+        self.folder, self.is_eager = folder, is_eager
         if device == "gpu":
             caffe.set_mode_gpu()
 
     @cached_property
     def solver(self) -> Any:
-        return caffe.get_solver(self.folder / "solver.prototxt")
+        solver = caffe.get_solver(self.folder / "solver.prototxt")
+        if self.is_eager:  # A callback keeps steps from being replayed.
+            solver.add_callback(lambda: None, lambda: None)
+        return solver
 
     @cached_property
     def test_net(self) -> Any:
@@ -71,6 +76,23 @@ class CaffeWorker:
     def train(self, steps: int) -> None:
         self.solver.step(steps)
         caffe.synchronize()
+
+    def kernels(self, steps: int = 50) -> list[dict[str, Any]]:
+        """PyTorch's profiler sees every launch of the process."""
+        from torch.profiler import ProfilerActivity, profile
+
+        with profile(activities=[ProfilerActivity.CUDA]) as profiled:
+            self.train(steps)
+        events = sorted(profiled.key_averages(), key=lambda event: -event.device_time_total)
+        return [
+            {
+                "launches_per_step": round(event.count / steps, 2),
+                "us_per_step": round(event.device_time_total / steps, 1),
+                "kernel": NOISE_IN_NAMES.sub("", event.key)[:140],
+            }
+            for event in events
+            if event.device_time_total
+        ]
 
     def evaluate(self, steps: int) -> None:
         for _ in range(steps):

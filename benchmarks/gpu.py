@@ -7,6 +7,7 @@ import statistics
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -16,58 +17,83 @@ from shakeout import ShakeoutError
 from shakeout.training.devices import device_name, running_on
 
 from .caffe_worker import write_reference
-from .cases import PAPER, Case
+from .cases import OTHERS, PAPER, Case
 from .layer_cost import layer_costs
 from .timing import OURS, check_agreement, report, time_task
 from .worker import Implementation, Worker
 
-PYTORCH_MODES = {"gpu": ("eager", "graph", "compile-graph"), "cpu": ("eager",)}
+
+def implementations(device: str, with_pytorch: bool) -> list[Implementation]:
+    names = [OURS]
+    if device == "gpu":
+        names += [f"{OURS}-eager", f"{OURS}-tf32"]
+    if with_pytorch:
+        modes = ("graph", "compile-graph", "compile-graph-tf32") if device == "gpu" else ()
+        names += [f"pytorch-{mode}" for mode in ("eager", *modes)]
+    return [
+        Implementation(name, {"CAFFE_TF32": str(int("tf32" in name))}, device) for name in names
+    ]
 
 
-def measure(
-    case: Case, folder: Path, names: list[str], device: str, rounds: int
-) -> Iterator[dict[str, Any]]:
+def start(case: Case, each: list[Implementation], stack: ExitStack) -> list[Worker]:
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     case.write(folder)
     write_reference(folder)  # On the CPU, whose masks the GPU must therefore repeat.
-    workers = [Worker(Implementation(name, device=device), folder) for name in names]
-    try:
-        check_agreement(workers, folder)
-        with ThreadPoolExecutor() as pool:  # Compiling is slow, and not timed.
-            list(pool.map(lambda worker: worker.ask("train", 1), workers))
-        for worker, times in zip(workers, time_task(workers, "train", rounds), strict=True):
-            yield {
-                "net": case.name,
-                "implementation": worker.name,
-                "ms_per_iteration": round(statistics.median(times), 4),
-                "device": device_name(device),
-            }
-    finally:
-        for worker in workers:
-            worker.close()
+    workers = [Worker(implementation, folder) for implementation in each]
+    for worker in workers:
+        stack.callback(worker.close)
+    return workers
+
+
+def warm_up(workers: list[Worker]) -> None:
+    check_agreement([worker for worker in workers if "tf32" not in worker.name], workers[0].folder)
+    with ThreadPoolExecutor() as pool:  # Compiling is slow, and not timed.
+        list(pool.map(lambda worker: worker.ask("train", 3), workers))
+
+
+def step_times(case: Case, workers: list[Worker], args: Any) -> Iterator[dict[str, Any]]:
+    for worker, times in zip(workers, time_task(workers, "train", args.rounds), strict=True):
+        yield {
+            "net": case.name,
+            "implementation": worker.name,
+            "ms_per_iteration": round(statistics.median(times), 4),
+            "device": device_name(args.device),
+        }
 
 
 def main() -> None:
+    cases = {case.name: case for case in PAPER + OTHERS}
     parser = argparse.ArgumentParser(prog="scripts/benchmark --gpu", description=__doc__)
-    parser.add_argument("--device", choices=PYTORCH_MODES, default="gpu", help="cpu rehearses it")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("nets", nargs="*", help=f"by default the paper's; of: {', '.join(cases)}")
+    parser.add_argument("--device", choices=["gpu", "cpu"], default="gpu", help="cpu rehearses it")
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--csv", type=Path, help="by default docs/results/gpu.csv, on a GPU")
     args = parser.parse_args()
+    if unknown := set(args.nets) - set(cases):
+        parser.error(f"unknown: {', '.join(unknown)}")
+    chosen = [cases[name] for name in args.nets] or PAPER
     path = args.csv or (Path("docs/results/gpu.csv") if args.device == "gpu" else None)
-    names = [OURS]
-    if importlib.util.find_spec("torch"):
-        names += [f"pytorch-{mode}" for mode in PYTORCH_MODES[args.device]]
-    else:
-        print("PyTorch is not installed, so only our side is timed.")
+    with_pytorch = importlib.util.find_spec("torch") is not None
+    if not with_pytorch:
+        print("PyTorch is not installed, so only our side is timed, and not kernel by kernel.")
 
     rows: list[dict[str, Any]] = []
-    with caffe.log_to(os.devnull):
+    kernels: list[dict[str, Any]] = []
+    with caffe.log_to(os.devnull), ExitStack() as stack:
         with running_on(args.device), tempfile.TemporaryDirectory() as folder:
             costs = list(layer_costs(Path(folder), args.rounds))
         report(costs, path and path.with_stem(f"{path.stem}-layer"))
-        for case in PAPER:
-            with tempfile.TemporaryDirectory() as folder:
-                rows += measure(case, Path(folder), names, args.device, args.rounds)
+        each = implementations(args.device, with_pytorch)
+        teams = [start(case, each, stack) for case in chosen]
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(warm_up, teams))
+        for case, workers in zip(chosen, teams, strict=True):
+            rows += step_times(case, workers, args)
             report(rows, path)  # After each net, in case a time limit ends the run.
+        if with_pytorch and args.device == "gpu":
+            for case, workers in zip(chosen, teams, strict=True):
+                kernels += [{"net": case.name, **row} for row in workers[0].ask("kernels")]
+            report(kernels, path and path.with_stem(f"{path.stem}-kernels"))
 
 
 try:

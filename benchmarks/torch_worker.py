@@ -28,10 +28,10 @@ def read_net(folder: Path) -> Any:
 
 class TorchWorker:
     def __init__(self, folder: Path, mode: str, device: str) -> None:
-        """`mode` may hold the words channels-last, compile, graph and sparse."""
+        """`mode` may hold the words channels-last, compile, graph, sparse and tf32."""
         torch.set_flush_denormal(True)
         torch.backends.cudnn.benchmark = True
-        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = "tf32" in mode
         self.folder, self.device = folder, "cuda" if device == "gpu" else "cpu"
         self.is_graphed = "graph" in mode
         net = read_net(folder)

@@ -22,7 +22,7 @@ class Implementation:
 
 class Worker:
     def __init__(self, implementation: Implementation, folder: Path) -> None:
-        self.name = implementation.name
+        self.name, self.folder = implementation.name, folder
         self.process = subprocess.Popen(
             [sys.executable, "-m", "benchmarks.worker", self.name, implementation.device, folder],
             env=os.environ | {"GLOG_minloglevel": "2"} | implementation.environment,
@@ -48,7 +48,7 @@ def create(name: str, device: str, folder: Path) -> Any:
         return TorchWorker(folder, name, device)
     from .caffe_worker import CaffeWorker
 
-    return CaffeWorker(folder, device)
+    return CaffeWorker(folder, device, is_eager=name.endswith("-eager"))
 
 
 def peak_megabytes() -> float:
@@ -65,6 +65,8 @@ def serve(name: str, device: str, folder: Path) -> None:
             np.savez(arguments[0], **implementation.gradients())
             if device == "cpu":
                 Path("/proc/self/clear_refs").write_text("5")  # The check is not part of the peak.
+        elif task == "kernels":
+            reply = implementation.kernels()
         elif task == "memory":
             reply = peak_megabytes()
         else:

@@ -31,6 +31,10 @@ if(cuda_major LESS 12)
   message(FATAL_ERROR "The CUDA build needs CUDA 12 or 13, not ${CMAKE_CUDA_COMPILER_VERSION}.\n")
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr>")
+# Every launch, upstream's too, goes to its thread's own stream. The legacy one cannot be recorded.
+add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--default-stream=per-thread>")
+target_compile_definitions(caffe_dependencies INTERFACE CAFFE_RECORDS_STEPS
+  $<$<COMPILE_LANGUAGE:CXX>:CUDA_API_PER_THREAD_DEFAULT_STREAM>)
 
 # nvidia_library(<name> <header> <version in the file's name> <folder in the wheels>...)
 function(nvidia_library name header version)

@@ -1,6 +1,9 @@
 // The choice of CPU or GPU, which belongs to the calling thread.
 #include "binding/binding.hpp"
 #include "gpu/devices.hpp"
+#ifndef CPU_ONLY
+#include "gpu/hooks.hpp"
+#endif
 
 namespace caffe::binding {
 
@@ -38,7 +41,7 @@ void BindDevices(py::module_& module) {
       "synchronize",
       [] {
 #ifndef CPU_ONLY
-        if (Caffe::mode() == Caffe::GPU) CUDA_CHECK(cudaDeviceSynchronize());
+        if (Caffe::mode() == Caffe::GPU) gpu::Wait();
 #endif
       },
       py::call_guard<py::gil_scoped_release>(), "Waits for the work that is queued on the GPU.");

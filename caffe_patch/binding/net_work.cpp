@@ -2,6 +2,9 @@
 
 #include "binding/binding.hpp"
 #include "runtime/resume.hpp"
+#ifndef CPU_ONLY
+#include "gpu/hooks.hpp"
+#endif
 
 namespace caffe::binding {
 namespace {
@@ -31,6 +34,10 @@ NetWork::~NetWork() noexcept(false) {
   innermost = outer_;
   try {
     HandArraysToPython();
+#ifndef CPU_ONLY
+    // Each thread has its own stream, and the next call may come from another.
+    if (Caffe::mode() == Caffe::GPU) gpu::Wait();
+#endif
   } catch (const Error&) {
     if (std::uncaught_exceptions() == exceptions_before_) throw;  // Otherwise the first one counts.
   }

@@ -31,12 +31,19 @@ struct Engine {
   }
 };
 
-/// Likewise in GPU mode, for float and double.
+/// Likewise in GPU mode: for float and double, or for float alone.
 template <template <typename> class L>
 struct GpuEngine {
   explicit GpuEngine(const char* type, Condition accepts = nullptr) {
     AddEngine<float, L<float>>(Caffe::GPU, type, accepts);
     AddEngine<double, L<double>>(Caffe::GPU, type, accepts);
+  }
+};
+
+template <typename L>
+struct FloatGpuEngine {
+  explicit FloatGpuEngine(const char* type, Condition accepts = nullptr) {
+    AddEngine<float, L>(Caffe::GPU, type, accepts);
   }
 };
 

@@ -5,97 +5,107 @@
 
 #include <cmath>
 #include <string_view>
+#include <vector>
 
-#include "caffe/blob.hpp"
+#include "caffe/proto/caffe.pb.h"
 #include "caffe/util/shakeout_math.hpp"
 
 namespace caffe::engines {
 
-/// One blob's update. `second` is the history that only AdaDelta and Adam have.
-struct BlobUpdate {
-  std::string_view type;
-  const SolverParameter& solver;
-  int iteration;
-  float rate, l1, l2;
-  Blob<float>*blob, *first, *second;
-};
-
-struct Parameter {
+/// One blob. `second` is the history that only AdaDelta and Adam have.
+struct Weights {
+  float *values, *diff, *first, *second;
   int count;
-  float *weights, *diff;
-  float normalizer, l1, l2;
+  float rate_factor, l1, l2;
 };
 
-/// Subtracts rule(i, regularised gradient) from a weight.
+// A rule returns the step for weight i, given its regularised gradient g.
+
+struct Momentum {
+  float momentum;
+
+  SHAKEOUT_INLINE float operator()(const Weights& w, int64_t i, float rate, float g) const {
+    return w.first[i] = rate * g + momentum * w.first[i];
+  }
+};
+
+struct Nesterov {
+  float momentum;
+
+  SHAKEOUT_INLINE float operator()(const Weights& w, int64_t i, float rate, float g) const {
+    const float before = w.first[i];
+    w.first[i] = rate * g + momentum * before;
+    return (1 + momentum) * w.first[i] - momentum * before;
+  }
+};
+
+/// AdaGrad and RMSProp.
+struct RootOfSquares {
+  float old_share, new_share, delta;
+
+  SHAKEOUT_INLINE float operator()(const Weights& w, int64_t i, float rate, float g) const {
+    w.first[i] = new_share * g * g + old_share * w.first[i];
+    return rate * g / (sqrtf(w.first[i]) + delta);
+  }
+};
+
+struct AdaDelta {
+  float momentum, delta;
+
+  SHAKEOUT_INLINE float operator()(const Weights& w, int64_t i, float rate, float g) const {
+    w.first[i] = (1 - momentum) * g * g + momentum * w.first[i];
+    const float step = g * sqrtf((w.second[i] + delta) / (w.first[i] + delta));
+    w.second[i] = (1 - momentum) * step * step + momentum * w.second[i];
+    return rate * step;
+  }
+};
+
+struct Adam {
+  float beta1, beta2, delta;
+
+  SHAKEOUT_INLINE float operator()(const Weights& w, int64_t i, float rate, float g) const {
+    w.first[i] = (1 - beta1) * g + beta1 * w.first[i];
+    w.second[i] = (1 - beta2) * g * g + beta2 * w.second[i];
+    return rate * w.first[i] / (sqrtf(w.second[i]) + delta);
+  }
+};
+
 template <typename Rule>
 struct Descent {
-  Parameter parameter;
   Rule rule;
+  float normalizer;
 
-  SHAKEOUT_INLINE void operator()(int64_t i) const {
-    const float w = parameter.weights[i], l1 = parameter.l1, l2 = parameter.l2;
+  SHAKEOUT_INLINE void operator()(const Weights& blob, float rate, int64_t i) const {
+    const float w = blob.values[i], l1 = blob.l1, l2 = blob.l2;
     const float decay = (l2 != 0 ? l2 * w : 0.f) + l1 * shakeout::Sign(w);
-    const float step = rule(i, parameter.normalizer * parameter.diff[i] + decay);
-    parameter.diff[i] = step;
-    parameter.weights[i] = w - step;
+    const float step = rule(blob, i, rate, normalizer * blob.diff[i] + decay);
+    blob.diff[i] = step;
+    blob.values[i] = w - step;
   }
 };
 
-template <typename Device, typename Rule>
-void Descend(const Parameter& parameter, Rule rule) {
-  Device::For(parameter.count, Descent<Rule>{parameter, rule});
+/// Calls use(the Descent of this type of solver).
+template <typename Use>
+void WithDescent(std::string_view type, const SolverParameter& solver, const Use& use) {
+  const auto with = [&](auto rule) {
+    use(Descent<decltype(rule)>{rule, 1.f / solver.iter_size()});
+  };
+  const float momentum = solver.momentum(), delta = solver.delta(), kept = solver.rms_decay();
+  if (type == "SGD") return with(Momentum{momentum});
+  if (type == "Nesterov") return with(Nesterov{momentum});
+  if (type == "AdaGrad") return with(RootOfSquares{1, 1, delta});
+  if (type == "RMSProp") return with(RootOfSquares{kept, 1 - kept, delta});
+  if (type == "AdaDelta") return with(AdaDelta{momentum, delta});
+  with(Adam{momentum, solver.momentum2(), delta});
 }
 
-template <typename Device>
-void Apply(const BlobUpdate& update) {
-  const SolverParameter& solver = update.solver;
-  const Parameter parameter = {update.blob->count(),
-                               Device::MutableData(*update.blob),
-                               Device::MutableDiff(*update.blob),
-                               1.f / solver.iter_size(),
-                               update.l1,
-                               update.l2};
-  float* first = Device::MutableData(*update.first);
-  float* second = update.second ? Device::MutableData(*update.second) : nullptr;
-  const float rate = update.rate, momentum = solver.momentum(), delta = solver.delta();
-  const std::string_view type = update.type;
-  if (type == "SGD") {
-    Descend<Device>(parameter, [=] SHAKEOUT_ANY_DEVICE(int64_t i, float g) {
-      return first[i] = rate * g + momentum * first[i];
-    });
-  } else if (type == "Nesterov") {
-    Descend<Device>(parameter, [=] SHAKEOUT_ANY_DEVICE(int64_t i, float g) {
-      const float before = first[i];
-      first[i] = rate * g + momentum * before;
-      return (1 + momentum) * first[i] - momentum * before;
-    });
-  } else if (type == "AdaGrad" || type == "RMSProp") {
-    const float old_share = type == "AdaGrad" ? 1 : solver.rms_decay();
-    const float new_share = type == "AdaGrad" ? 1 : 1 - old_share;
-    Descend<Device>(parameter, [=] SHAKEOUT_ANY_DEVICE(int64_t i, float g) {
-      first[i] = new_share * g * g + old_share * first[i];
-      return rate * g / (sqrtf(first[i]) + delta);
-    });
-  } else if (type == "AdaDelta") {
-    Descend<Device>(parameter, [=] SHAKEOUT_ANY_DEVICE(int64_t i, float g) {
-      first[i] = (1 - momentum) * g * g + momentum * first[i];
-      const float step = g * sqrtf((second[i] + delta) / (first[i] + delta));
-      second[i] = (1 - momentum) * step * step + momentum * second[i];
-      return rate * step;
-    });
-  } else {
-    const float beta2 = solver.momentum2();
-    const float corrected = rate * std::sqrt(1 - std::pow(beta2, update.iteration + 1)) /
-                            (1 - std::pow(momentum, update.iteration + 1));
-    Descend<Device>(parameter, [=] SHAKEOUT_ANY_DEVICE(int64_t i, float g) {
-      first[i] = (1 - momentum) * g + momentum * first[i];
-      second[i] = (1 - beta2) * g * g + beta2 * second[i];
-      return corrected * first[i] / (sqrtf(second[i]) + delta);
-    });
-  }
-}
+/// With Adam's correction for its moments' start at zero.
+float CorrectedRate(std::string_view type, const SolverParameter& solver, int iteration,
+                    float rate);
 
-void ApplyOnGpu(const BlobUpdate& update);
+/// One launch for all blobs. A recorded one takes the rate from the step's state instead.
+void UpdateOnGpu(std::string_view type, const SolverParameter& solver, float rate,
+                 const std::vector<Weights>& blobs);
 
 }  // namespace caffe::engines
 

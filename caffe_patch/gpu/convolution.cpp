@@ -4,6 +4,7 @@
 #include "caffe/layers/deconv_layer.hpp"
 #include "engines/registry.hpp"
 #include "gpu/convolver.hpp"
+#include "gpu/hooks.hpp"
 
 namespace caffe::gpu {
 namespace {
@@ -22,9 +23,7 @@ class WithCudnn : public Base {
       const Dtype* x = bottom[b]->gpu_data();
       Dtype* y = top[b]->mutable_gpu_data();
       kReversed ? convolver_->InputGradient(x, w, y) : convolver_->Forward(x, w, y);
-      if (!this->bias_term_) continue;
-      CUDNN_CHECK(cudnnAddTensor(Cudnn(), &kOne<Dtype>, *bias_, this->blobs_[1]->gpu_data(),
-                                 &kOne<Dtype>, TopDescriptor(), y));
+      if (this->bias_term_) AddBias(TopDims(*top[b]), this->blobs_[1]->gpu_data(), y);
     }
   }
 
@@ -33,15 +32,14 @@ class WithCudnn : public Base {
     if (!Prepare(*bottom[0], *top[0])) return Base::Backward_gpu(top, propagate_down, bottom);
     for (size_t b = 0; b < top.size(); ++b) {
       const Dtype* dy = top[b]->gpu_diff();
-      if (this->bias_term_ && this->param_propagate_down_[1]) {
-        CUDNN_CHECK(cudnnConvolutionBackwardBias(Cudnn(), &kOne<Dtype>, TopDescriptor(), dy,
-                                                 &kOne<Dtype>, *bias_,
-                                                 this->blobs_[1]->mutable_gpu_diff()));
-      }
       if (this->param_propagate_down_[0]) {
         const Dtype* x = bottom[b]->gpu_data();
-        convolver_->AddWeightGradient(kReversed ? dy : x, kReversed ? x : dy,
-                                      this->blobs_[0]->mutable_gpu_diff());
+        const Gradient<Dtype> dw(this->blobs_[0].get());
+        const SideWork aside;
+        convolver_->AddWeightGradient(kReversed ? dy : x, kReversed ? x : dy, dw);
+      }
+      if (this->bias_term_ && this->param_propagate_down_[1]) {
+        AddBiasGradient(TopDims(*top[b]), dy, this->blobs_[1].get(), propagate_down[0]);
       }
       if (!propagate_down[b]) continue;
       const Dtype* w = this->blobs_[0]->gpu_data();
@@ -53,8 +51,8 @@ class WithCudnn : public Base {
  private:
   static constexpr bool kReversed = std::is_same_v<Base, DeconvolutionLayer<Dtype>>;
 
-  cudnnTensorDescriptor_t TopDescriptor() const {
-    return kReversed ? convolver_->input : convolver_->output;
+  ImageDims TopDims(const Blob<Dtype>& top) const {
+    return {this->num_, this->num_output_, top.count(this->channel_axis_ + 1)};
   }
 
   /// The blob's shape, with all the axes before the channels as one.
@@ -81,9 +79,6 @@ class WithCudnn : public Base {
       shape.weights = {shape.output[1], shape.input[1] / shape.groups};
       shape.weights.insert(shape.weights.end(), kernel, kernel + axes);
       convolver_.emplace(shape);
-      std::vector<int> bias_shape(axes + 2, 1);
-      bias_shape[1] = this->num_output_;
-      bias_.emplace(bias_shape);
       prepared_for_ = bottom.shape();
     }
     return convolver_->IsUsable();
@@ -91,7 +86,6 @@ class WithCudnn : public Base {
 
   std::vector<int> prepared_for_;
   std::optional<Convolver<Dtype>> convolver_;
-  std::optional<TensorDescriptor<Dtype>> bias_;
 };
 
 template <typename Dtype>

@@ -74,11 +74,12 @@ void Convolver<Dtype>::InputGradient(const Dtype* dy, const Dtype* w, Dtype* dx)
 }
 
 template <typename Dtype>
-void Convolver<Dtype>::AddWeightGradient(const Dtype* x, const Dtype* dy, Dtype* dw) const {
+void Convolver<Dtype>::AddWeightGradient(const Dtype* x, const Dtype* dy,
+                                         Gradient<Dtype> dw) const {
   const auto [algorithm, bytes] = *weight_gradient_;
   CUDNN_CHECK(cudnnConvolutionBackwardFilter(Cudnn(), &kOne<Dtype>, input, x, output, dy, window_,
-                                             algorithm, Workspace(bytes), bytes, &kOne<Dtype>,
-                                             weights_, dw));
+                                             algorithm, Workspace(bytes), bytes, &dw.held, weights_,
+                                             dw.values));
 }
 
 template class Convolver<float>;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "gpu/descriptors.hpp"
+#include "gpu/gradients.hpp"
 
 namespace caffe::gpu {
 
@@ -25,7 +26,7 @@ class Convolver {
 
   void Forward(const Dtype* x, const Dtype* w, Dtype* y) const;
   void InputGradient(const Dtype* dy, const Dtype* w, Dtype* dx) const;
-  void AddWeightGradient(const Dtype* x, const Dtype* dy, Dtype* dw) const;
+  void AddWeightGradient(const Dtype* x, const Dtype* dy, Gradient<Dtype> dw) const;
 
   const TensorDescriptor<Dtype> input, output;
 

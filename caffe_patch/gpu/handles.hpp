@@ -1,5 +1,5 @@
-// The libraries' handles, one for each thread and device. Each is made at its first use, so CPU
-// mode never touches the driver. cuBLAS's and cuRAND's are reached through class Caffe.
+// Streams and the libraries' handles, for each thread and device. Each is made at its first use, so
+// CPU mode never touches the driver. cuBLAS's and cuRAND's are reached through class Caffe.
 #ifndef CAFFE_GPU_HANDLES_HPP_
 #define CAFFE_GPU_HANDLES_HPP_
 
@@ -17,8 +17,18 @@ namespace caffe::gpu {
 
 cudnnHandle_t Cudnn();
 
-/// Device memory that all of this thread's layers share, valid until the next call. It only grows.
+/// Device memory that all of the lane's launches share, valid until the next call. It only grows.
 void* Workspace(size_t bytes);
+/// Those that grew during a recording are kept until then, since its launches point into them.
+void FreeOutgrownWorkspaces();
+
+/// A lane is a stream with its workspaces. Lane 0, the thread's default stream, is the only one
+/// outside a recording.
+constexpr int kSideLanes = 3;
+void PrepareLanes();
+void UseLane(int lane);
+/// Makes the next launches of `later` follow those that `earlier` has had.
+void OrderLanes(int earlier, int later);
 
 }  // namespace caffe::gpu
 

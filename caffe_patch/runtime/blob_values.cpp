@@ -27,13 +27,13 @@ void CopyValues(Part part, const Blob<Dtype>& from, Blob<Dtype>* to) {
 
 template <typename Dtype>
 void ClearDiff(Blob<Dtype>* blob) {
-  if (blob->count() == 0) return;
+  if (blob->count() == 0 || DeferZeros(blob->diff().get())) return;
 #ifndef CPU_ONLY
   if (Caffe::mode() == Caffe::GPU) {
     return caffe_gpu_set(blob->count(), Dtype(0), blob->mutable_gpu_diff());
   }
 #endif
-  if (!DeferZeros(blob->diff().get())) caffe_set(blob->count(), Dtype(0), blob->mutable_cpu_diff());
+  caffe_set(blob->count(), Dtype(0), blob->mutable_cpu_diff());
 }
 
 template <typename Dtype>

@@ -5,8 +5,18 @@
 #include <cmath>
 
 #include "caffe/blob.hpp"
+#include "caffe/util/shakeout_math.hpp"
 
 namespace caffe {
+
+SHAKEOUT_INLINE bool IsIndex(double value, int limit) {
+  return value >= 0 && value < limit && value == floor(value);
+}
+
+inline void RefuseIndex(const char* kind, double value, int item, int limit) {
+  LOG(FATAL) << kind << " " << value << " (item " << item
+             << " of the batch) must be a whole number from 0 to " << limit - 1;
+}
 
 /// Every value must be a whole number in [0, limit), or *ignored where that is given.
 template <typename Dtype>
@@ -15,10 +25,8 @@ void CheckIndices(const Blob<Dtype>& blob, int limit, const char* kind = "label"
   const Dtype* values = blob.cpu_data();
   for (int i = 0; i < blob.count(); ++i) {
     const double value = values[i];
-    REQUIRE((value >= 0 && value < limit && value == std::floor(value)) ||
-            (ignored && value == *ignored))
-        << kind << " " << value << " (item " << i
-        << " of the batch) must be a whole number from 0 to " << limit - 1;
+    if (!IsIndex(value, limit) && !(ignored && value == *ignored))
+      RefuseIndex(kind, value, i, limit);
   }
 }
 

@@ -37,11 +37,19 @@ RecordStream::RecordStream(db::DB* database, const std::string& source, bool shu
 }
 
 uint64_t RecordStream::size() {
-  if (size_ == 0) {
-    const std::unique_ptr<db::Cursor> counter(database_->NewCursor());
-    for (; counter->valid(); counter->Next()) ++size_;
-  }
+  HasMoreThan(UINT64_MAX);
   return size_;
+}
+
+bool RecordStream::HasMoreThan(uint64_t records) {
+  if (size_ == 0) {
+    uint64_t counted = 0;
+    for (std::unique_ptr<db::Cursor> at(database_->NewCursor()); at->valid(); at->Next()) {
+      if (++counted > records) return true;
+    }
+    size_ = counted;
+  }
+  return size_ > records;
 }
 
 void RecordStream::Seek(uint64_t position, uint32_t seed) {

@@ -23,6 +23,8 @@ class RecordStream {
   RecordStream(db::DB* database, const std::string& source, bool shuffle);
 
   uint64_t size();
+  /// Without counting further than that.
+  bool HasMoreThan(uint64_t records);
   /// Moves to the record that is `position` steps from the start.
   void Seek(uint64_t position, uint32_t seed);
   void Next();
@@ -37,6 +39,12 @@ class RecordStream {
     REQUIRE(datum_.ParseFromString(cursor_->value())) << "it is corrupt, or not a Datum";
     CheckDatum(datum_);
     use(datum_);
+  }
+
+  /// Reads each record, and then needs a Seek.
+  template <typename Use>
+  void ReadAllInStoredOrder(const Use& use) {
+    for (cursor_->SeekToFirst(); cursor_->valid(); cursor_->Next()) Read(use);
   }
 
  private:

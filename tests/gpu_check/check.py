@@ -124,7 +124,10 @@ def tests(host, device):
         yield "sanitizer", [*sanitizer, "--gtest_filter=*/2.*:*/3.*-*EveryGradient*"]
     yield "engines", [*pytest, TESTS / "engines", "-k", "not narrower_vectors"]
     yield "guarantees", [*pytest, TESTS / "caffe_faults", TESTS / "binding/test_lifetimes.py"]
-    yield "parity", [*pytest, TESTS / "gpu"]
+    replay = TESTS / "gpu/test_replay.py"
+    yield "parity", [*pytest, TESTS / "gpu", f"--ignore={replay}"]
+    yield "replay", [*pytest, replay]
+    yield "wiring", [*pytest, TESTS / "wiring", "-k", "not every_pair"]
     yield "layer", [*pytest, TESTS / "layer", f"{suites}::test_our_googletest_suite"]
     for shard in range(UPSTREAM_SHARDS):
         yield f"caffe-{shard}", [*pytest, f"{suites}::test_caffes_googletest_suite[{shard}]"]
@@ -163,7 +166,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["gpu", "cpu", "simulated"], default="gpu")
     parser.add_argument("--out", type=Path, default=Path("gpu-check-results"), help="for the logs")
-    parser.add_argument("--only", default="", help="the start of the names of the steps to run")
+    parser.add_argument("--only", nargs="+", default=[""], help="how the wanted steps' names start")
     args = parser.parse_args()
     version = (BUNDLE / "python-version").read_text()
     if version != sysconfig.get_python_version():
@@ -172,7 +175,7 @@ def main():
     print(f"Checking the CUDA build with --device {args.device}; the logs go to {args.out}")
     with tempfile.TemporaryDirectory() as work:
         host = Host(Path(work), args.out.absolute(), args.device)
-        passed = check(host, args.device, args.only)
+        passed = check(host, args.device, tuple(args.only))
     print("All passed" if passed else "FAILED", f"in {time.monotonic() - host.started:.0f} s")
     sys.exit(not passed)
 

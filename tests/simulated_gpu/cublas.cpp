@@ -15,23 +15,19 @@ struct cublasContext {
 namespace simulated {
 namespace {
 
-template <typename... T>
-cublasStatus_t Launched(int64_t count, const T*... vectors) {
-  ++simulated_gpu_counts()->launches;
-  (RequireOnDevice(vectors, count * sizeof(T)), ...);
-  return CUBLAS_STATUS_SUCCESS;
-}
-
 template <typename T, typename Body>
 cublasStatus_t Each(int count, const T* x, const T* y, Body body) {
-  Launched(count, x, y);
-  for (int i = 0; i < count; ++i) body(i);
+  Enqueue([=] {
+    RequireOnDevice(x, count * sizeof(T));
+    RequireOnDevice(y, count * sizeof(T));
+    for (int i = 0; i < count; ++i) body(i);
+  });
   return CUBLAS_STATUS_SUCCESS;
 }
 
 template <typename T, typename Term>
 cublasStatus_t SumOnHost(int count, const T* x, const T* y, T* result, Term term) {
-  ++simulated_gpu_counts()->waits;
+  Wait();
   double sum = 0;
   Each(count, x, y, [&](int i) { sum += term(i); });
   *result = sum;
@@ -47,16 +43,15 @@ cublasStatus_t Gemm(Blas blas, cublasHandle_t handle, cublasOperation_t op_a,
       ldc < std::max(1, m)) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
-  RequireOnDevice(a, sizeof(T) * m * k);
-  RequireOnDevice(b, sizeof(T) * k * n);
-  Launched(int64_t{m} * n, c);
-  std::vector<T> rounded;
-  if (sizeof(T) == 4 && handle->math == CUBLAS_TF32_TENSOR_OP_MATH) {
-    std::transform(a, a + int64_t{m} * k, std::back_inserter(rounded), AsTf32);
-    a = rounded.data();
-  }
-  blas(CblasColMajor, plain_a ? CblasNoTrans : CblasTrans, plain_b ? CblasNoTrans : CblasTrans, m,
-       n, k, alpha, a, lda, b, ldb, beta, c, ldc);
+  Enqueue([=, rounds = sizeof(T) == 4 && handle->math == CUBLAS_TF32_TENSOR_OP_MATH] {
+    RequireOnDevice(a, sizeof(T) * m * k);
+    RequireOnDevice(b, sizeof(T) * k * n);
+    RequireOnDevice(c, sizeof(T) * m * n);
+    std::vector<T> rounded;
+    if (rounds) std::transform(a, a + int64_t{m} * k, std::back_inserter(rounded), AsTf32);
+    blas(CblasColMajor, plain_a ? CblasNoTrans : CblasTrans, plain_b ? CblasNoTrans : CblasTrans, m,
+         n, k, alpha, rounds ? rounded.data() : a, lda, b, ldb, beta, c, ldc);
+  });
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -84,6 +79,9 @@ cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t math) {
   return handle->math = math, CUBLAS_STATUS_SUCCESS;
 }
 
+cublasStatus_t cublasSetStream(cublasHandle_t, cudaStream_t) { return CUBLAS_STATUS_SUCCESS; }
+cublasStatus_t cublasSetWorkspace(cublasHandle_t, void*, size_t) { return CUBLAS_STATUS_SUCCESS; }
+
 #define DEFINE_CUBLAS(T, S, blas)                                                                 \
   cublasStatus_t cublas##S##gemm_v2(                                                              \
       cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k, \
@@ -97,10 +95,10 @@ cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t math) {
   }                                                                                               \
   cublasStatus_t cublas##S##axpy_v2(cublasHandle_t, int n, const T* alpha, const T* x, int, T* y, \
                                     int) {                                                        \
-    return Each(n, x, y, [=](int i) { y[i] += *alpha * x[i]; });                                  \
+    return Each(n, x, y, [=, a = *alpha](int i) { y[i] += a * x[i]; });                           \
   }                                                                                               \
   cublasStatus_t cublas##S##scal_v2(cublasHandle_t, int n, const T* alpha, T* x, int) {           \
-    return Each(n, x, x, [=](int i) { x[i] *= *alpha; });                                         \
+    return Each(n, x, x, [=, a = *alpha](int i) { x[i] *= a; });                                  \
   }                                                                                               \
   cublasStatus_t cublas##S##copy_v2(cublasHandle_t, int n, const T* x, int, T* y, int) {          \
     return Each(n, x, y, [=](int i) { y[i] = x[i]; });                                            \

@@ -97,6 +97,7 @@ cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
   return *handle = new cudnnContext, CUDNN_STATUS_SUCCESS;
 }
 cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) { return delete handle, CUDNN_STATUS_SUCCESS; }
+cudnnStatus_t cudnnSetStream(cudnnHandle_t, cudaStream_t) { return CUDNN_STATUS_SUCCESS; }
 
 #define DEFINE_ALGORITHMS(Product, Short, ...)                                                \
   cudnnStatus_t cudnnGetConvolution##Product##Algorithm_v7(                                   \
@@ -118,9 +119,12 @@ cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t, const void* alpha, Images i
                                       cudnnConvolutionFwdAlgo_t algorithm, void* workspace,
                                       size_t bytes, const void* beta, Images output, void* y) {
   const Convolution c(input, filter, window, output, algorithm, workspace, bytes);
-  std::vector<double> xs = c.Operand(c.x, x), ws = c.Operand(c.w, w), ys(c.y.count());
-  c.ForEachProduct([&](int64_t i, int64_t j, int64_t k) { ys[k] += xs[i] * ws[j]; });
-  return c.y.Blend(alpha, ys, beta, y);
+  const auto compute = [=] {
+    std::vector<double> xs = c.Operand(c.x, x), ws = c.Operand(c.w, w), ys(c.y.count());
+    c.ForEachProduct([&](int64_t i, int64_t j, int64_t k) { ys[k] += xs[i] * ws[j]; });
+    return ys;
+  };
+  return c.y.Blend(alpha, compute, beta, y);
 }
 
 cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t, const void* alpha, Filter filter,
@@ -129,9 +133,12 @@ cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t, const void* alpha, Fil
                                            void* workspace, size_t bytes, const void* beta,
                                            Images input, void* dx) {
   const Convolution c(input, filter, window, output, algorithm, workspace, bytes);
-  std::vector<double> xs(c.x.count()), ws = c.Operand(c.w, w), ys = c.Operand(c.y, dy);
-  c.ForEachProduct([&](int64_t i, int64_t j, int64_t k) { xs[i] += ws[j] * ys[k]; });
-  return c.x.Blend(alpha, xs, beta, dx);
+  const auto compute = [=] {
+    std::vector<double> xs(c.x.count()), ws = c.Operand(c.w, w), ys = c.Operand(c.y, dy);
+    c.ForEachProduct([&](int64_t i, int64_t j, int64_t k) { xs[i] += ws[j] * ys[k]; });
+    return xs;
+  };
+  return c.x.Blend(alpha, compute, beta, dx);
 }
 
 cudnnStatus_t cudnnConvolutionBackwardFilter(cudnnHandle_t, const void* alpha, Images input,
@@ -141,26 +148,10 @@ cudnnStatus_t cudnnConvolutionBackwardFilter(cudnnHandle_t, const void* alpha, I
                                              void* workspace, size_t bytes, const void* beta,
                                              Filter filter, void* dw) {
   const Convolution c(input, filter, window, output, algorithm, workspace, bytes);
-  std::vector<double> xs = c.Operand(c.x, x), ws(c.w.count()), ys = c.Operand(c.y, dy);
-  c.ForEachProduct([&](int64_t i, int64_t j, int64_t k) { ws[j] += xs[i] * ys[k]; });
-  return c.w.Blend(alpha, ws, beta, dw);
-}
-
-cudnnStatus_t cudnnAddTensor(cudnnHandle_t, const void* alpha, Images bias, const void* b,
-                             const void* beta, Images output, void* y) {
-  const Tensor from(bias), to(output);
-  CHECK(from.axes == to.axes && from.dims[1] == to.dims[1] && from.count() == to.dims[1]);
-  std::vector<double> biases = from.Read(b), spread(to.count());
-  for (size_t i = 0; i < spread.size(); ++i) spread[i] = biases[i / to.count(2) % to.dims[1]];
-  return to.Blend(alpha, spread, beta, y);
-}
-
-cudnnStatus_t cudnnConvolutionBackwardBias(cudnnHandle_t, const void* alpha, Images output,
-                                           const void* dy, const void* beta, Images bias,
-                                           void* db) {
-  const Tensor from(output), to(bias);
-  CHECK(from.axes == to.axes && from.dims[1] == to.dims[1] && to.count() == to.dims[1]);
-  std::vector<double> values = from.Read(dy), sums(to.count());
-  for (size_t i = 0; i < values.size(); ++i) sums[i / from.count(2) % to.dims[1]] += values[i];
-  return to.Blend(alpha, sums, beta, db);
+  const auto compute = [=] {
+    std::vector<double> xs = c.Operand(c.x, x), ws(c.w.count()), ys = c.Operand(c.y, dy);
+    c.ForEachProduct([&](int64_t i, int64_t j, int64_t k) { ws[j] += xs[i] * ys[k]; });
+    return ws;
+  };
+  return c.w.Blend(alpha, compute, beta, dw);
 }

@@ -48,14 +48,17 @@ cudnnStatus_t cudnnPoolingForward(cudnnHandle_t, cudnnPoolingDescriptor_t window
                                   Images input, const void* x, const void* beta, Images output,
                                   void* y) {
   const Pooling p(window, input, output);
-  std::vector<double> xs = p.x.Read(x), ys(p.y.count(), p.IsMax() ? -INFINITY : 0);
-  for (size_t out = 0; out < ys.size(); ++out) {
-    for (int64_t in : p.InputsOf(out)) {
-      const bool wins = xs[in] > ys[out] || (std::isnan(xs[in]) && p.nan == CUDNN_PROPAGATE_NAN);
-      ys[out] = !p.IsMax() ? ys[out] + xs[in] / p.area() : wins ? xs[in] : ys[out];
+  const auto compute = [=] {
+    std::vector<double> xs = p.x.Read(x), ys(p.y.count(), p.IsMax() ? -INFINITY : 0);
+    for (size_t out = 0; out < ys.size(); ++out) {
+      for (int64_t in : p.InputsOf(out)) {
+        const bool wins = xs[in] > ys[out] || (std::isnan(xs[in]) && p.nan == CUDNN_PROPAGATE_NAN);
+        ys[out] = !p.IsMax() ? ys[out] + xs[in] / p.area() : wins ? xs[in] : ys[out];
+      }
     }
-  }
-  return p.y.Blend(alpha, ys, beta, y);
+    return ys;
+  };
+  return p.y.Blend(alpha, compute, beta, y);
 }
 
 cudnnStatus_t cudnnPoolingBackward(cudnnHandle_t, cudnnPoolingDescriptor_t window,
@@ -63,13 +66,16 @@ cudnnStatus_t cudnnPoolingBackward(cudnnHandle_t, cudnnPoolingDescriptor_t windo
                                    const void* dy, Images input, const void* x, const void* beta,
                                    Images, void* dx) {
   const Pooling p(window, input, output);
-  std::vector<double> xs = p.x.Read(x), ys = p.y.Read(y), dys = p.y.Read(dy), dxs(xs.size());
-  for (size_t out = 0; out < ys.size(); ++out) {
-    for (int64_t in : p.InputsOf(out)) {
-      if (p.IsMax() && xs[in] != ys[out]) continue;
-      dxs[in] += p.IsMax() ? dys[out] : dys[out] / p.area();
-      if (p.IsMax()) break;
+  const auto compute = [=] {
+    std::vector<double> xs = p.x.Read(x), ys = p.y.Read(y), dys = p.y.Read(dy), dxs(xs.size());
+    for (size_t out = 0; out < ys.size(); ++out) {
+      for (int64_t in : p.InputsOf(out)) {
+        if (p.IsMax() && xs[in] != ys[out]) continue;
+        dxs[in] += p.IsMax() ? dys[out] : dys[out] / p.area();
+        if (p.IsMax()) break;
+      }
     }
-  }
-  return p.x.Blend(alpha, dxs, beta, dx);
+    return dxs;
+  };
+  return p.x.Blend(alpha, compute, beta, dx);
 }

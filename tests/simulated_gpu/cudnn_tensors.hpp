@@ -39,16 +39,17 @@ struct Tensor {
     return values;
   }
 
-  /// memory = alpha * values + beta * memory, where a beta of 0 ignores what was there.
-  cudnnStatus_t Blend(const void* alpha, const std::vector<double>& values, const void* beta,
-                      void* memory) const {
-    ++simulated_gpu_counts()->launches;
-    const std::vector<double> before = Read(memory);
-    for (size_t i = 0; i < before.size(); ++i) {
-      const double sum = At(alpha, 0) * values[i] + (At(beta, 0) ? At(beta, 0) * before[i] : 0);
-      type == CUDNN_DATA_FLOAT ? static_cast<float*>(memory)[i] = sum
-                               : static_cast<double*>(memory)[i] = sum;
-    }
+  /// Launches memory = alpha * compute() + beta * memory, where a beta of 0 ignores what was there.
+  template <typename Compute>
+  cudnnStatus_t Blend(const void* alpha, Compute compute, const void* beta, void* memory) const {
+    Enqueue([=, self = *this, added = At(alpha, 0), kept = At(beta, 0)] {
+      const std::vector<double> values = compute(), before = self.Read(memory);
+      for (size_t i = 0; i < before.size(); ++i) {
+        const double sum = added * values[i] + (kept ? kept * before[i] : 0);
+        self.type == CUDNN_DATA_FLOAT ? static_cast<float*>(memory)[i] = sum
+                                      : static_cast<double*>(memory)[i] = sum;
+      }
+    });
     return CUDNN_STATUS_SUCCESS;
   }
 

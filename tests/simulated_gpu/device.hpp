@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <functional>
 
 namespace simulated {
 
@@ -18,7 +19,13 @@ extern "C" Counts* simulated_gpu_counts();
 /// Aborts unless all these bytes lie in one block from cudaMalloc.
 void RequireOnDevice(const void* start, size_t bytes);
 
-/// Counts a launch. With a grid that CUDA would refuse, it sets the last error and returns false.
+/// Counts a launch, and runs it or adds it to the thread's recording. It must hold copies of its
+/// arguments, as a graph does.
+void Enqueue(std::function<void()> work);
+/// Counts a wait, which must not be for a recording.
+void Wait();
+
+/// With a grid that CUDA would refuse, it sets the last error and returns false.
 bool AcceptLaunch(int64_t blocks, int64_t threads);
 
 /// The ten bits of a float's fraction that tensor cores keep.

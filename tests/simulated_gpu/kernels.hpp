@@ -19,6 +19,8 @@ struct ThreadIndex {
 };
 static thread_local ThreadIndex threadIdx, blockIdx, blockDim, gridDim;
 
+#define __fmul_rn(a, b) ((a) * (b))
+
 // CUDA's versions for floats pass over NaN.
 inline int min(int a, int b) { return std::min(a, b); }
 inline int max(int a, int b) { return std::max(a, b); }
@@ -32,19 +34,21 @@ namespace simulated {
 static thread_local bool passes_barrier, met_barrier;
 
 template <typename Kernel>
-auto Launch(Kernel kernel, int64_t blocks, int64_t threads) {
-  return [=](const auto&... arguments) {
+auto Launch(Kernel kernel, int64_t blocks, int64_t threads, size_t = 0, cudaStream_t = nullptr) {
+  return [=](auto... arguments) {
     if (!AcceptLaunch(blocks, threads)) return;
-    gridDim.x = blocks;
-    blockDim.x = threads;
-    // Backwards, so that code which counts on the order of a plain loop shows.
-    for (blockIdx.x = blocks; blockIdx.x-- > 0;) {
-      met_barrier = false;
-      do {
-        passes_barrier = met_barrier;
-        for (threadIdx.x = threads; threadIdx.x-- > 0;) kernel(arguments...);
-      } while (met_barrier && !passes_barrier);
-    }
+    Enqueue([=] {
+      gridDim.x = blocks;
+      blockDim.x = threads;
+      // Backwards, so that code which counts on the order of a plain loop shows.
+      for (blockIdx.x = blocks; blockIdx.x-- > 0;) {
+        met_barrier = false;
+        do {
+          passes_barrier = met_barrier;
+          for (threadIdx.x = threads; threadIdx.x-- > 0;) kernel(arguments...);
+        } while (met_barrier && !passes_barrier);
+      }
+    });
   };
 }
 

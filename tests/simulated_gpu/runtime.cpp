@@ -1,5 +1,5 @@
-// CUDA's runtime, with one device whose memory is separate from the host's. All work is done at
-// once.
+// CUDA's runtime, with one device whose memory is separate from the host's. Work is done at
+// once, or recorded and replayed in the order of its launches.
 #include <curand.h>
 #include <glog/logging.h>
 
@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "device.hpp"
 
@@ -14,6 +15,10 @@ struct CUevent_st {
   std::chrono::steady_clock::time_point recorded;
 };
 struct CUstream_st {};
+struct CUgraph_st {
+  std::vector<std::function<void()>> launches;
+};
+struct CUgraphExec_st : CUgraph_st {};
 
 namespace simulated {
 namespace {
@@ -23,12 +28,16 @@ constexpr size_t kGuardBytes = 256;
 constexpr char kPoison = '\xff';  // As a float or a double, NaN.
 
 thread_local Counts counts;
+thread_local CUgraph_st* recording = nullptr;
 thread_local cudaError_t last_error = cudaSuccess;
 
 std::mutex mutex;
 auto& blocks = *new std::map<const char*, size_t>;  // Blobs may outlive static objects.
 
 cudaError_t Fail(cudaError_t error) { return last_error = error; }
+
+/// Copies on any other stream are not part of a recording.
+bool IsDefault(cudaStream_t stream) { return !stream || stream == cudaStreamPerThread; }
 
 bool IsOnDevice(const void* start, size_t bytes) {
   const std::lock_guard lock(mutex);
@@ -47,8 +56,18 @@ void RequireOnDevice(const void* start, size_t bytes) {
   CHECK(bytes == 0 || IsOnDevice(start, bytes)) << "illegal address on the simulated GPU";
 }
 
-bool AcceptLaunch(int64_t blocks, int64_t threads) {
+void Enqueue(std::function<void()> work) {
+  if (recording) return recording->launches.push_back(std::move(work));
   ++counts.launches;
+  work();
+}
+
+void Wait() {
+  CHECK(!recording) << "a wait during a recording";
+  ++counts.waits;
+}
+
+bool AcceptLaunch(int64_t blocks, int64_t threads) {
   if (blocks >= 1 && threads >= 1 && threads <= 1024) return true;
   Fail(cudaErrorInvalidConfiguration);
   return false;
@@ -90,7 +109,7 @@ cudaError_t cudaMalloc(void** memory, size_t bytes) {
 
 cudaError_t cudaFree(void* memory) {
   if (!memory) return cudaSuccess;
-  ++counts.waits;
+  Wait();
   const std::lock_guard lock(mutex);
   const auto [start, bytes] = *blocks.find(static_cast<char*>(memory));
   for (size_t i = 0; i < kGuardBytes; ++i) {
@@ -110,31 +129,59 @@ cudaError_t cudaMallocHost(void** memory, size_t bytes) {
 cudaError_t cudaFreeHost(void* memory) { return free(memory), cudaSuccess; }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
-                            cudaStream_t) {
-  if (kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice)
-    RequireOnDevice(to, bytes);
-  if (kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice) {
-    RequireOnDevice(from, bytes);
-  }
-  if (bytes) memcpy(to, from, bytes);
+                            cudaStream_t stream) {
+  if (bytes == 0) return cudaSuccess;
+  const auto copy = [=] {
+    if (kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice) {
+      RequireOnDevice(to, bytes);
+    }
+    if (kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice) {
+      RequireOnDevice(from, bytes);
+    }
+    memcpy(to, from, bytes);
+  };
+  IsDefault(stream) ? Enqueue(copy) : copy();
   return cudaSuccess;
 }
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
-  counts.waits += !IsOnDevice(to, bytes) || !IsOnDevice(from, bytes);
+  if (recording || !IsOnDevice(to, bytes) || !IsOnDevice(from, bytes)) Wait();
   return cudaMemcpyAsync(to, from, bytes, kind, nullptr);
 }
 
-cudaError_t cudaMemset(void* memory, int value, size_t bytes) {
-  ++counts.launches;
-  RequireOnDevice(memory, bytes);
-  if (bytes) memset(memory, value, bytes);
+cudaError_t cudaMemsetAsync(void* memory, int value, size_t bytes, cudaStream_t stream) {
+  if (bytes == 0) return cudaSuccess;
+  const auto fill = [=] {
+    RequireOnDevice(memory, bytes);
+    memset(memory, value, bytes);
+  };
+  IsDefault(stream) ? Enqueue(fill) : fill();
   return cudaSuccess;
 }
 
-cudaError_t cudaDeviceSynchronize() { return ++counts.waits, cudaSuccess; }
-cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaDeviceSynchronize(); }
+cudaError_t cudaDeviceSynchronize() { return Wait(), cudaSuccess; }
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  if (IsDefault(stream)) Wait();
+  return cudaSuccess;
+}
 cudaError_t cudaEventSynchronize(cudaEvent_t) { return cudaDeviceSynchronize(); }
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode) {
+  return recording = new CUgraph_st, cudaSuccess;
+}
+cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* graph) {
+  return *graph = std::exchange(recording, nullptr), cudaSuccess;
+}
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* ready, cudaGraph_t graph,
+                                          unsigned long long) {
+  return *ready = new CUgraphExec_st{*graph}, cudaSuccess;
+}
+cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t) {
+  for (const auto& launch : graph->launches) Enqueue(launch);
+  return cudaSuccess;
+}
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return delete graph, cudaSuccess; }
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return delete graph, cudaSuccess; }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned int) {
   return *stream = new CUstream_st, cudaSuccess;
@@ -160,3 +207,4 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
 curandStatus_t curandCreateGenerator(curandGenerator_t* generator, curandRngType_t type) {
   return curandCreateGeneratorHost(generator, type);
 }
+curandStatus_t curandSetStream(curandGenerator_t, cudaStream_t) { return CURAND_STATUS_SUCCESS; }

@@ -78,6 +78,26 @@ def test_layer(kind, body, images, phase):
     check(inputs(x=(images, 4, 6, 8)) + layer("y", kind, "x", body), phase=phase)
 
 
+@pytest.mark.parametrize("shape", [(3, 4), (2, 5, 30, 20), (300, 2), (4, 700)])
+@pytest.mark.parametrize(
+    "settings", ["", "ignore_label: 0", "ignore_label: 0 normalization: BATCH_SIZE"]
+)
+def test_losses(shape, settings):
+    labels = np.random.default_rng(0).integers(0, shape[1], shape[:1] + shape[2:])
+    text = inputs(x=shape, label=labels.shape, target=shape)
+    text += layer("a", "SoftmaxWithLoss", "x label", f"loss_weight: 3 loss_param {{ {settings} }}")
+    text += layer("b", "EuclideanLoss", "x target", "loss_weight: 0.01")
+
+    def values():
+        net, (x, target) = open_net(text), np.random.default_rng(1).normal(size=(2, *shape))
+        losses = net.forward(x=x, label=labels, target=target)
+        diffs = net.backward()
+        return losses["a"], losses["b"], diffs["x"], diffs["target"]
+
+    for on_cpu, on_gpu in zip(*on_both(values), strict=True):
+        assert_close(on_gpu, on_cpu, 2e-5)
+
+
 def test_convolution_with_two_axes_before_the_channels():
     check(inputs(x=(2, 3, 2, 5, 5)) + convolution("y", "x", 3, "kernel_size: 2 axis: 2"))
 

@@ -47,7 +47,6 @@ class ShakeoutLayer : public Layer<Dtype> {
   void Backward_gpu(const Blobs& top, const vector<bool>& propagate_down,
                     const Blobs& bottom) override;
 
- private:
   /// One of the sum's terms: a plain layer on a noisy copy of the input.
   struct Term {
     shared_ptr<Layer<Dtype> > layer;

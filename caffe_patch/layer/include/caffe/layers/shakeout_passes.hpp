@@ -54,7 +54,8 @@ void ShakeoutLayer<Dtype>::BackwardOn(const Blobs& top, const vector<bool>& prop
   if (sign_term_.layer && this->param_propagate_down(0)) {
     Blob<Dtype>& weights = *this->blobs_[0];
     Dtype *dw = Device::MutableDiff(weights), *ds = Device::MutableDiff(signs());
-    Device::For(weights.count(), shakeout::SignGradient<Dtype>{k_, Device::Data(weights), dw, ds});
+    const Dtype* w = Device::Data(weights);
+    Device::AfterWeightGradients(weights.count(), shakeout::SignGradient<Dtype>{k_, w, dw, ds});
   }
   if (!propagate_down[0]) return;
 

@@ -13,13 +13,14 @@ namespace caffe {
 /// from Caffe's generator; the mask is a function of that key and the element's index alone.
 class KeepMask {
  public:
+  static shakeout::Key NewKey() { return shakeout::Key{caffe_rng_rand(), caffe_rng_rand()}; }
+
   /// Draws the mask and, in the same pass, calls use(i, kept) for each element.
   template <typename Device, typename Use>
   void Draw(int count, double tau, const Use& use) {
     if (count != count_) groups_.Reshape(std::vector<int>(1, shakeout::MaskGroups(count)));
     count_ = count;
-    const shakeout::Key key = {caffe_rng_rand(), caffe_rng_rand()};
-    const shakeout::MaskDraw mask = {count, key, shakeout::KeepThreshold(tau),
+    const shakeout::MaskDraw mask = {count, NewKey(), shakeout::KeepThreshold(tau),
                                      Device::MutableData(groups_)};
     Device::Draw(mask, use);
   }

@@ -32,6 +32,12 @@ struct OnCpu {
     ParallelFor(count, body);
   }
 
+  /// The same, for a loop that reads what the layer's plain layers added to their gradients.
+  template <typename Body>
+  static void AfterWeightGradients(int count, const Body& body) {
+    For(count, body);
+  }
+
   /// Fills the mask, and calls use(i, kept) for each element while its byte is still in cache.
   template <typename Use>
   static void Draw(const shakeout::MaskDraw mask, const Use& use) {

@@ -4,6 +4,21 @@
 #include "caffe/blob.hpp"
 #include "caffe/util/shakeout_math.hpp"
 
+#ifdef CAFFE_RECORDS_STEPS
+#include "gpu/hooks.hpp"
+#else
+// A stock Caffe has one stream, and runs every launch at once.
+namespace caffe {
+namespace gpu {
+inline cudaStream_t Stream() { return 0; }
+inline const shakeout::Key* NextRecordedKey() { return NULL; }
+struct SideWork {
+  SideWork() {}
+};
+}  // namespace gpu
+}  // namespace caffe
+#endif
+
 namespace caffe {
 namespace on_gpu_detail {
 
@@ -16,10 +31,13 @@ __global__ void ForEach(int count, Body body) {
 template <typename Use>
 struct DrawGroup {
   shakeout::MaskDraw mask;
+  const shakeout::Key* recorded_key;  // If not null, it replaces the mask's own.
   Use use;
 
   __device__ void operator()(int64_t group) const {
-    const uint32_t bytes = mask.Fill(group);
+    shakeout::MaskDraw keyed = mask;
+    if (recorded_key) keyed.key = *recorded_key;
+    const uint32_t bytes = keyed.Fill(group);
     for (int place = 0; place < 4; ++place) {
       const int64_t i = 4 * group + place;
       if (i < mask.count) use(i, static_cast<uint8_t>(bytes >> (8 * place)));
@@ -53,13 +71,20 @@ struct OnGpu {
     if (count == 0) return;
     const int threads = 256;
     const int blocks = (count - 1) / threads + 1;
-    on_gpu_detail::ForEach<Body><<<blocks, threads>>>(count, body);
+    on_gpu_detail::ForEach<Body><<<blocks, threads, 0, gpu::Stream()>>>(count, body);
     CUDA_POST_KERNEL_CHECK;
+  }
+
+  template <typename Body>
+  static void AfterWeightGradients(int count, const Body& body) {
+    const gpu::SideWork aside;
+    For(count, body);
   }
 
   template <typename Use>
   static void Draw(const shakeout::MaskDraw& mask, const Use& use) {
-    For(shakeout::MaskGroups(mask.count), on_gpu_detail::DrawGroup<Use>{mask, use});
+    For(shakeout::MaskGroups(mask.count),
+        on_gpu_detail::DrawGroup<Use>{mask, gpu::NextRecordedKey(), use});
   }
 };
 
