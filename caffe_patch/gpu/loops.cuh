@@ -27,7 +27,7 @@ namespace loops_detail {
 
 // As a grid constant, a body that holds a table is not copied for each thread.
 template <typename Body>
-__global__ void ForEach(int count, const __grid_constant__ Body body) {
+__global__ void ForEach(int count, const Body __grid_constant__ body) {
   const unsigned int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < static_cast<unsigned int>(count)) body(static_cast<int>(i));
 }

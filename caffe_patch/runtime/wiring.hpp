@@ -26,6 +26,8 @@ class Wiring {
   Dtype Forward(int layer);
   /// To be called for the layers that need no backward pass too.
   void Backward(int layer);
+  /// Whether the layer needs it or not, as `caffe time` does.
+  void RunBackward(int layer);
 
  private:
   struct Top {
@@ -51,7 +53,6 @@ class Wiring {
   void ShapeBottoms(int layer);
   void ShapeTops(int layer);
   Dtype RunForward(int layer);
-  void RunBackward(int layer);
   void KeepOrRestore(Blob<Dtype>* named);
   bool RenewLossWeights(int layer);
   bool SendsGradient(Port bottom) const;

@@ -19,6 +19,8 @@ struct ThreadIndex {
 };
 static thread_local ThreadIndex threadIdx, blockIdx, blockDim, gridDim;
 
+#undef __grid_constant__
+#define __grid_constant__ &  // Not copied for each thread.
 #define __fmul_rn(a, b) ((a) * (b))
 
 // CUDA's versions for floats pass over NaN.

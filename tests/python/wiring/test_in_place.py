@@ -16,8 +16,10 @@ from support.building import (
     layer,
     make_lmdb,
     open_net,
+    run,
     solver_file,
     weights,
+    write,
 )
 from support.catalogue import (
     CATALOGUE,
@@ -167,6 +169,13 @@ def test_only_the_layers_that_need_it_get_memory_of_their_own(kinds, copies):
         open_net(text)
     with open("log") as log:
         assert log.read().count("keeps its own copy") == copies
+
+
+def test_caffe_time_runs_layers_that_change_their_shape_in_place():
+    kinds = ("Convolution", "TanH", "Dropout", "Im2col", "Pooling")
+    entries = [next(entry for entry in CATALOGUE if entry.kind == kind) for kind in kinds]
+    path = write("timed", chain(entries, [True] * len(entries))[0])
+    assert "Average Forward-Backward" in run("caffe", "time", "-model", path, "-iterations", 2)
 
 
 class DoubleTheBottom(caffe.Layer):
