@@ -1,15 +1,23 @@
 """Generates the Shakeout paper's nets, trains them in Caffe and compares regularisers."""
 
+from importlib import import_module
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
 from . import theory
 from .data import load_dataset, write_data
 from .description import RunSpec, Seeds
 from .errors import ShakeoutError
-from .experiments.compare import Comparison, compare
+from .experiments.compare import compare
+from .experiments.comparison import Comparison
 from .experiments.reproduce import reproduce
 from .models import Prediction, convert, export, predict, prune
 from .nets import write_net
 from .record import RunRecord, read_record
-from .training import Score, Sweeper, describe_run, evaluate, train
+from .training import Score, Sweeper, describe_run, evaluate, resume, train
+
+if TYPE_CHECKING:
+    from .estimators import ShakeoutClassifier, ShakeoutRegressor
 
 __all__ = [
     "Comparison",
@@ -18,7 +26,9 @@ __all__ = [
     "RunSpec",
     "Score",
     "Seeds",
+    "ShakeoutClassifier",
     "ShakeoutError",
+    "ShakeoutRegressor",
     "Sweeper",
     "compare",
     "convert",
@@ -30,8 +40,16 @@ __all__ = [
     "prune",
     "read_record",
     "reproduce",
+    "resume",
     "theory",
     "train",
     "write_data",
     "write_net",
 ]
+__version__ = version("shakeout-caffe")
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("ShakeoutClassifier", "ShakeoutRegressor"):  # scikit-learn is slow to import.
+        return getattr(import_module(".estimators", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,41 +1,61 @@
-"""A run's description: the unit of work that is hashed, sent to workers and stored."""
+"""A run's description: the unit of work that is hashed, sent to workers and stored.
+
+A field's default is part of the stored format, and never changes: an identity leaves out the fields
+that are at their defaults, so that a new field renames no run.
+"""
 
 import hashlib
 import json
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, model_validator
 
+from .errors import look_up
+from .methods import METHODS, Method, Values
 from .stored import Stored
+from .tasks import TASKS, Task
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
-Method = Literal[
-    "bp", "dropout", "shakeout", "l1", "l2", "elastic-net", "early-stopping", "soft-weight-sharing"
-]
-SETTINGS_OF_METHOD: dict[Method, tuple[str, ...]] = {
-    "bp": (),
-    "dropout": ("tau",),
-    "shakeout": ("tau", "c", "k"),
-    "l1": ("l1",),
-    "l2": ("l2",),
-    "elastic-net": ("l1", "l2"),
-    "early-stopping": (),
-    "soft-weight-sharing": ("prior",),
-}
-PAPER_METHODS = ("bp", "dropout", "shakeout")
+Ratio = Annotated[float, Field(ge=0, le=0.999999)]  # Still below 1 in single precision.
+ColumnKind = Literal["number", "category"]
+LabelType = Literal["str", "int", "float", "bool"]
+Solver = Literal["sgd", "nesterov", "adam", "rmsprop"]
+FOLD_COUNT = 5
+HELD_OUT = "held out at random"
+Fold = Annotated[int, Field(ge=0, lt=FOLD_COUNT)]
 
 
-class Origin(Stored):
-    """Where a user's data was read from."""
+class Reading(Stored):
+    """What a user has said about a table. All but `task` name columns."""
+
+    label: str | None = None
+    task: Literal["classification", "regression"] | None = None
+    ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+
+
+class Origin(Reading):
+    """Where a user's data was read from, and how."""
 
     path: str
     test: str | None = None
-    label: str | None = None
+
+
+class ColumnNote(Stored):
+    """What a table's column was taken for."""
+
+    name: str
+    role: Literal["label", "number", "category", "left out"]
+    detail: str = ""
 
 
 class DataSpec(Stored):
-    """`digest` is None for a published set, whose files are checked against fixed sums."""
+    """`digest` is None for a published set, whose files are checked against fixed sums.
+
+    A table has `column_kinds`, and `columns` if they have names. Regression has no `classes`.
+    """
 
     name: str
     digest: str | None = None
@@ -43,11 +63,33 @@ class DataSpec(Stored):
     kind: Literal["pixels", "features"] = "pixels"
     shape: tuple[int, int, int]
     columns: tuple[str, ...] = ()
+    column_kinds: tuple[ColumnKind, ...] = ()
+    notes: tuple[ColumnNote, ...] = Field(default=(), repr=False)
     classes: tuple[str, ...]
+    label_type: LabelType = "str"
     train_size: int  # Without the validation examples.
     validation_size: int
     test_size: int
     test_description: str
+
+    @property
+    def is_table(self) -> bool:
+        return bool(self.column_kinds)
+
+    @property
+    def size(self) -> int:
+        return self.train_size + self.validation_size + self.test_size
+
+    @property
+    def holds_out_its_test(self) -> bool:
+        """As opposed to having a test set that was given or published."""
+        return self.test_description.endswith(HELD_OUT)
+
+    @property
+    def label(self) -> str | None:
+        """The name of a table's label column."""
+        given = self.origin.label if self.origin else None
+        return next((note.name for note in self.notes if note.role == "label"), given)
 
 
 class NetChoice(Stored):
@@ -73,37 +115,79 @@ class Seeds(Stored):
 
 
 class Regulariser(Stored):
-    """`l1`, `l2` and `prior` multiply penalties that are added to the schedule's weight decay."""
+    """A method and its settings. One that has no field here is kept under its own name.
 
-    method: Method
-    tau: float = Field(default=0.0, ge=0, le=0.999999)  # Still below 1 in single precision.
+    `l1`, `l2` and `prior` multiply penalties that are added to the schedule's weight decay.
+    """
+
+    model_config = ConfigDict(extra="allow")
+
+    method: str
+    tau: Ratio = 0.0
     c: float = Field(default=0.0, ge=0)
     k: float = Field(default=1.0, gt=0)
     l1: float = Field(default=0.0, ge=0)
     l2: float = Field(default=0.0, ge=0)
     prior: float = Field(default=0.0, ge=0)
+    input_tau: Ratio = 0.0
+
+    @model_validator(mode="after")
+    def has_only_its_methods_settings(self) -> Self:
+        known = {setting.name for setting in look_up("method", self.method, METHODS).settings}
+        for name, value in (self.model_extra or {}).items():
+            if name not in known or not isinstance(value, float | int) or not value >= 0:
+                raise ValueError(f"{name} = {value} is no setting of the method {self.method}")
+        return self
+
+    @property
+    def definition(self) -> Method:
+        return METHODS[self.method]
+
+    @property
+    def values(self) -> Values:
+        return {s.name: getattr(self, s.name, s.default) for s in self.definition.settings}
 
     def settings(self) -> str:
-        shown = [name for name in SETTINGS_OF_METHOD[self.method] if name != "k" or self.k != 1]
-        return ", ".join(f"{name.replace('tau', 'τ')} = {getattr(self, name):g}" for name in shown)
+        return ", ".join(
+            f"{setting.symbol or setting.name} = {self.values[setting.name]:g}"
+            for setting in self.definition.settings
+            if setting.shown_at_default or self.values[setting.name] != setting.default
+        )
 
     def __str__(self) -> str:
         return ", ".join(filter(None, [self.method, self.settings()]))
 
 
 class Schedule(Stored):
-    """`step` takes a tenth of the rate for the last third; `poly` lowers it quadratically to 0."""
+    """`step` takes a tenth of the rate for the last third, and `poly` lowers it quadratically to 0.
+    `averaged` keeps it, and the model is a running average of the weights.
 
-    policy: Literal["step", "poly"]
+    With `stops_early`, `iterations` is the most, and validation examples choose how many.
+    """
+
+    policy: Literal["step", "poly", "averaged"]
     iterations: Count
     batch_size: Count
     learning_rate: float = Field(gt=0)
     momentum: float = Field(ge=0, lt=1)
     weight_decay: float = Field(ge=0)
+    solver: Solver = "sgd"
+    stops_early: bool = False
+
+
+class Folds(Stored):
+    """Which fifths of the data are held out. The defaults are the data set's own two."""
+
+    test: Fold | None = 0
+    validation: Fold = 1
 
 
 class RunSpec(Stored):
-    """All that decides a run's result. `describe_run` makes one, with the net's defaults."""
+    """What a user decides about a run. `describe_run` makes one, with the net's defaults.
+
+    A run that learns from more than `train` is first rehearsed on `train` alone, which gives its
+    validation scores and its length. With `balanced`, it answers as if classes were equally common.
+    """
 
     data: DataSpec
     net: NetChoice
@@ -112,13 +196,46 @@ class RunSpec(Stored):
     schedule: Schedule
     seeds: Seeds
     score_test: bool
+    folds: Folds = Folds()
+    learns_from: Literal["train", "train+validation", "all"] = "train"
+    balanced: bool = False
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.net.name, self.net.body, self.data)
+
+    @property
+    def stops_early(self) -> bool:
+        return self.schedule.stops_early or self.regulariser.definition.stops_early
+
+    @property
+    def rehearsal(self) -> Self | None:
+        if self.learns_from == "train":
+            return None
+        return self.changed(learns_from="train", score_test=False)
+
+    def changed(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+    def rescheduled(self, **fields: Any) -> Self:
+        return self.changed(schedule=self.schedule.model_copy(update=fields))
 
     def identity(self) -> dict[str, object]:
         """The same data is the same, wherever it was read from."""
-        return self.model_dump(exclude={"data": {"origin", "name"} if self.data.digest else set()})
+        incidental = {"origin", "name", "notes"} if self.data.digest else set()
+        return self.model_dump(mode="json", exclude={"data": incidental}, exclude_defaults=True)
 
     @property
     def name(self) -> str:
-        """Differs for runs that differ, so it can name a run's folder."""
-        digest = hashlib.sha256(json.dumps(self.identity()).encode()).hexdigest()
-        return f"{self.regulariser.method}-{digest[:12]}"
+        """Differs for descriptions that differ."""
+        return f"{self.regulariser.method}-{short_digest(self.identity())}"
+
+
+def task_of(net: str, body: str | None, data: DataSpec) -> Task:
+    if net == "autoencoder" and body is None:
+        return TASKS["reconstruction"]
+    return TASKS["classification" if data.classes else "regression"]
+
+
+def short_digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]

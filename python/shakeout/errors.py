@@ -12,6 +12,10 @@ class ShakeoutError(ValueError):
     """Bad input. The message names the cause."""
 
 
+def quoted(text: str, longest: int = 60) -> str:
+    return f"'{text}'" if len(text) <= longest else f"'{text[:longest]}...'"
+
+
 def look_up(kind: str, name: str, known: Mapping[str, T]) -> T:
     try:
         return known[name.strip().lower()]

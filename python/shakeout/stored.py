@@ -1,7 +1,8 @@
 """Frozen, validated values that are kept as JSON."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -17,6 +18,14 @@ class Stored(BaseModel):
 
 
 S = TypeVar("S", bound=Stored)
+
+
+def filled(kind: type[S], defaults: Mapping[str, Any], given: Mapping[str, Any]) -> S:
+    """What is None in `given` was not given."""
+    try:
+        return kind(**{**defaults, **{name: v for name, v in given.items() if v is not None}})
+    except ValidationError as error:
+        raise ShakeoutError(explain(error)) from None
 
 
 def read(kind: type[S], path: Path) -> S:

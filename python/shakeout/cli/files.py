@@ -7,7 +7,7 @@ from typer import Argument
 
 import shakeout
 
-from ..description import PAPER_METHODS
+from ..methods import PAPER_METHODS
 from ..nets import ARCHITECTURES
 from . import options, printing
 from .options import METHOD, listed, option
@@ -28,7 +28,7 @@ def convert(
     conversion = shakeout.convert(
         net, out, layers=listed(layers, str), tau=tau, c=c, k=k, overwrite=overwrite
     )
-    print(*conversion.changed, *conversion.left, sep="\n")
+    printing.say(*conversion.changed, *conversion.left)
     printing.print_written([out])
 
 
@@ -78,12 +78,16 @@ def data(
     subset_seed: Annotated[int, option("Which ones.")] = 0,
     label: options.Label = None,
     test: options.Test = None,
+    ignore: options.Ignore = None,
+    keep: options.Keep = None,
+    categories: options.Categories = None,
     data_dir: options.DataDir = None,
 ) -> None:
     """Write the LMDBs and the mean image that the files in prototxt/ read."""
     for name in names or ("mnist", "cifar10"):
         folder = shakeout.write_data(
             name, out, label=label, test=test, size=size, subset_seed=subset_seed,
+            ignore=ignore or (), keep=keep or (), categories=categories or (),
             data_dir=data_dir, progress=True,
         )  # fmt: skip
         printing.print_written([folder])

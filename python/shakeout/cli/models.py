@@ -1,5 +1,6 @@
 """The commands that use a trained run."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +23,10 @@ def evaluate(
 ) -> None:
     """Score a run, counting each example once."""
     score = shakeout.evaluate(run, split, data=data, data_dir=data_dir, progress=True)
-    print(f"Error {score.error:.2f}% on {score.examples:,} examples")
+    task = shakeout.read_record(run).spec.task
+    printing.say(
+        printing.scores_text("", task, score.error, score.scores, f"{score.examples:,} examples")
+    )
 
 
 def predict(
@@ -40,7 +44,7 @@ def predict(
     """Apply a run to new data, with its own preprocessing and class names."""
     table = shakeout.predict(run, data, samples=samples, seed=seed).csv()
     if out is None:
-        print(table, end="")
+        sys.stdout.buffer.write(table.encode())  # As in a file, whatever the terminal takes.
     else:
         write_new_files({out: table}, overwrite)
         printing.print_written([out])
@@ -67,17 +71,18 @@ def prune(
         layers=listed(layers, str),
         data_dir=data_dir,
     )
+    error = pruning.record.spec.task.error
     print(
-        f"Zeroed {pruning.record.pruned_to:.1%} of the weights; unpruned, validation error "
-        f"was {pruning.curve[0]:.2f}%"
+        f"Zeroed {pruning.record.pruned_to:.1%} of the weights; unpruned, validation {error.title} "
+        f"was {error.number(pruning.curve[0])}{error.unit}"
     )
     printing.print_run(pruning.record, out)
 
 
 def export(
-    net: Annotated[Path, Argument(help="A prototxt, such as a run's deploy.prototxt.")],
-    weights: Annotated[Path, Argument(help="Its weights, such as a run's weights.caffemodel.")],
+    net: Annotated[Path, Argument(help="A run's folder, or a prototxt.")],
     out: Annotated[Path, option("X.onnx, or X.prototxt with X.caffemodel beside it.")],
+    weights: Annotated[Path | None, Argument(help="That prototxt's weights.")] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write a model for ONNX runtimes, or for Caffe without the patch."""

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from ..data import SOURCES
 from ..errors import ShakeoutError
 from ..nets import ARCHITECTURES
+from ..nets.solvers import SOLVER_FIELDS
 
 T = TypeVar("T")
 DATA, METHOD, SCHEDULE, SWEEP = "Data", "Method", "Schedule (each net has defaults)", "Sweep"
@@ -27,6 +28,15 @@ def listed(text: str | None, kind: Callable[[str], T]) -> list[T]:
         ) from None
 
 
+def assigned(texts: list[str] | None) -> dict[str, list[float]]:
+    """Of NAME=VALUE, or NAME=VALUE,VALUE."""
+    pairs = (text.partition("=") for text in texts or ())
+    settings = {name.strip().replace("-", "_"): listed(values, float) for name, _, values in pairs}
+    if not all(settings.values()):
+        raise ShakeoutError("--set takes NAME=VALUE")
+    return settings
+
+
 Run = Annotated[Path, Argument(help="A finished run's folder.")]
 Out = Annotated[Path | None, option("By default a folder under runs/.")]
 Overwrite = Annotated[bool, option("Replace files that differ.", None, "--overwrite")]
@@ -37,7 +47,9 @@ Net = Annotated[
         "(default: fc4096)."
     ),
 ]
-Widths = Annotated[str | None, option("mlp's hidden layers; by default 256,256.")]
+Widths = Annotated[
+    str | None, option("mlp's hidden layers; by default 256,256, or 128 for a table.")
+]
 Data = Annotated[
     str,
     option(
@@ -46,6 +58,14 @@ Data = Annotated[
     ),
 ]
 Label = Annotated[str | None, option("A table's label column, if it is not named label.", DATA)]
+Task = Annotated[
+    str | None, option("classification or regression; by default as the labels suggest.", DATA)
+]
+Ignore = Annotated[list[str] | None, option("Columns to leave out, separated by commas.", DATA)]
+Keep = Annotated[
+    list[str] | None, option("Columns to use though they look like identifiers.", DATA)
+]
+Categories = Annotated[list[str] | None, option("Columns of codes, such as postcodes.", DATA)]
 Test = Annotated[Path | None, option("A test set. Without it, one is held out.", DATA)]
 Size = Annotated[int | None, option("Training examples; by default all, or 500 digits.", DATA)]
 DataDir = Annotated[
@@ -60,6 +80,13 @@ C = Annotated[float | None, option("The size of Shakeout's reversal.", METHOD, "
 K = Annotated[float | None, option("The gradient takes sign(w) as tanh(k w).", METHOD, "--k")]
 Taus = Annotated[str | None, option("One value of τ, or several to choose from: 0.3,0.5.", METHOD)]
 Cs = Annotated[str | None, option("Likewise for Shakeout's c.", METHOD, "--c")]
+Settings = Annotated[
+    list[str] | None, option("Any of a method's settings, as NAME=VALUE.", METHOD, "--set")
+]
+Solver = Annotated[
+    str | None,
+    option(f"{', '.join(SOLVER_FIELDS)}; by default adam for tables, else sgd.", SCHEDULE),
+]
 Iterations = Annotated[int | None, option("Weight updates.", SCHEDULE)]
 BatchSize = Annotated[int | None, option("Examples in each update.", SCHEDULE)]
 LearningRate = Annotated[float | None, option("At the start.", SCHEDULE)]

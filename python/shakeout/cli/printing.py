@@ -1,76 +1,108 @@
 """Results as the terminal shows them."""
 
-from collections.abc import Iterable
+import sys
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
-from ..description import RunSpec
-from ..experiments.compare import Comparison
+from ..description import DataSpec
+from ..experiments.comparison import Comparison
 from ..record import RunRecord
-from ..report.summary import SummaryRow
+from ..tasks import Task
 from ..training import Estimate
+
+WIDTH = 100
+MOST_NAMES = 200  # Of one kind of column. The record and the report have them all.
+AUTOENCODER_NOTE = "Errors are 100 times the mean squared error of a pixel."
+
+
+def say(*lines: str) -> None:
+    """Also to a terminal that lacks some of the letters."""
+    text, encoding = "\n".join(lines), sys.stdout.encoding or "utf-8"
+    if not "τ".encode(encoding, "ignore"):
+        text = text.replace("τ", "tau")
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def print_written(paths: Iterable[Path]) -> None:
     for path in paths:
-        print(f"Wrote {path}")
+        say(f"Wrote {path}")
 
 
 def print_estimate(estimate: Estimate) -> None:
-    print(f"{estimate.runs} runs, of which {estimate.finished} are finished.")
+    say(f"{estimate.runs} runs, of which {estimate.finished} are finished.")
     if estimate.finished < estimate.runs:
-        print(
+        say(
             f"The rest take about {timedelta(seconds=round(estimate.seconds))} here; more "
-            "where a grid has to grow."
+            "where a search goes on."
         )
 
 
-def print_heading(spec: RunSpec, ending: str = "") -> None:
-    print(f"{spec.net.name} trained on {spec.size:,} examples of {spec.data.name}{ending}")
-    if spec.net.name == "autoencoder":
-        print("Errors are 100 times the mean squared error of a pixel.")
+def print_columns(data: DataSpec) -> None:
+    task = f"{len(data.classes):,} classes" if data.classes else "regression"
+    roles = {
+        "label": "Label",
+        "number": "Numbers",
+        "category": "Categories",
+        "left out": "Left out",
+    }
+    for role, heading in roles.items():
+        names = []
+        for note in (note for note in data.notes if note.role == role):
+            detail = "; ".join(filter(None, [task * (role == "label"), note.detail]))
+            names.append(" ".join(note.name.split()) + f" ({detail})" * bool(detail))
+        if len(names) > MOST_NAMES:
+            names[MOST_NAMES:] = [f"and {len(names) - MOST_NAMES:,} more"]
+        if names:
+            indents = f"{heading + ':':12}", " " * 12
+            say(*textwrap.TextWrapper(WIDTH, *indents).wrap(", ".join(names)))
+    if data.notes:
+        say("")
 
 
-def error_text(row: SummaryRow) -> str:
-    if row.mean_error is None:
-        return "-"
-    return f"{row.mean_error:.2f}" + ("" if row.std_error is None else f" ± {row.std_error:.2f}")
+def aligned(table: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    rows = [table[0], ["-" * width for width in widths], *table[1:]]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def print_comparison(comparison: Comparison) -> None:
-    spec = comparison.records[0].spec
-    settings = {
-        str(r.spec.regulariser.method): r.spec.regulariser.settings() for r in comparison.records
-    }
-    print_heading(spec)
-    table = Table("method", "settings", "test error (%)", "runs", box=box.SIMPLE_HEAD)
-    for row in comparison.rows:
-        runs = f"{row.runs}" + (f" ({row.diverged} more diverged)" if row.diverged else "")
-        table.add_row(row.method, settings[row.method], error_text(row), runs)
-    Console().print(table)
-    print(f"Mean ± standard deviation, tested on {spec.data.test_description}.")
-    if trials := comparison.validation_records:
-        diverged = sum(record.divergence is not None for record in trials)
-        lost = f", of which {diverged} diverged" if diverged else ""
-        print(
-            f"Settings were chosen on {spec.data.validation_size:,} validation examples, in "
-            f"{len(trials)} runs{lost}."
-        )
-    elif comparison.chosen_beforehand:
-        print("τ and c were chosen beforehand on validation data; --tune chooses them again.")
-    print(f"summary.csv, runs.csv and the figures are in {comparison.folder}")
+    say(comparison.heading)
+    if not comparison.records[0].spec.task.has_labels:
+        say(AUTOENCODER_NOTE)
+    say("", *aligned(comparison.ranking()), "", *comparison.method_notes())
+    say(f"The report is {comparison.folder / 'report.html'}")
     for method, run in sorted((comparison.best_runs or {}).items()):
-        print(f"  the {method} run with the lowest validation error: {run}")
+        say(f"  the {method} run with the lowest validation error: {run}")
     for paragraph in filter(None, [comparison.verdict, comparison.shakeout_param]):
-        print(f"\n{paragraph}")
+        say("", paragraph)
+    if comparison.train_command:
+        say("", "To train the recommended model:", comparison.train_command)
+
+
+def scores_text(
+    part: str, task: Task, error: float, scores: Mapping[str, float], on: str = ""
+) -> str:
+    first, *others = task.metrics.values()
+    text = f"{part} {first.title} {first.number(error)}{first.unit}".strip() + f" on {on}" * bool(
+        on
+    )
+    more = [f"{m.title} {m.number(scores[m.name])}{m.unit}" for m in others if m.name in scores]
+    return text[0].upper() + text[1:] + f" ({', '.join(more)})" * bool(more)
 
 
 def print_run(record: RunRecord, folder: Path) -> None:
-    print_heading(record.spec, f" with {record.spec.regulariser}")
-    print(f"Validation error {record.validation_error:.2f}%")
-    print(f"Test error {record.test_error:.2f}% on {record.spec.data.test_description}")
-    print(f"The run is in {folder}")
+    spec = record.spec
+    say(f"{record.heading} with {spec.regulariser}")
+    if not spec.task.has_labels:
+        say(AUTOENCODER_NOTE)
+    if record.validation_error is not None:
+        text = scores_text(
+            "Validation", spec.task, record.validation_error, record.validation_scores
+        )
+        say(text + ", in a rehearsal without those examples" * bool(spec.rehearsal))
+    if record.test_error is not None:
+        tested = spec.data.test_description
+        say(scores_text("Test", spec.task, record.test_error, record.test_scores, tested))
+    say(f"The run is in {folder}")

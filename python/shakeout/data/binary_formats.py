@@ -19,7 +19,8 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from ..errors import ShakeoutError
-from .raw import Raw, as_labels, check_size, from_arrays
+from .labels import as_labels
+from .raw import Raw, check_size, from_arrays
 
 EXAMPLE_NAMES = ("x", "images", "data", "features", "arr_0")
 LABEL_NAMES = ("y", "labels", "label", "target", "arr_1")

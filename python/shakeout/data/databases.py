@@ -8,10 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ShakeoutError
-from ..files import StrPath, cache_folder, ensure_folder, write_file
+from ..files import StrPath, ensure_folder, write_file
 from ..progress import progress_bar
+from ..record import ENCODING_FILE
+from .cache import cached_database
 from .dataset import Examples
-from .loading import DataSource, load_dataset
+from .encoding import Encoding
+from .loading import DataSource, Names, load_dataset
 
 MEAN_FILE = "mean.binaryproto"
 PAGE_BYTES = 4096
@@ -34,8 +37,7 @@ def write_lmdb(examples: Examples, path: Path) -> None:
 
 
 def cached_lmdb(examples: Examples) -> Path:
-    path = cache_folder() / "lmdb" / examples.digest
-    return ensure_folder(path, lambda staged: write_lmdb(examples, staged))
+    return cached_database(examples.digest, lambda staged: write_lmdb(examples, staged))
 
 
 def mean_image(examples: Examples) -> NDArray[np.float32]:
@@ -53,20 +55,34 @@ def write_data(
     *,
     label: str | None = None,
     test: StrPath | None = None,
+    ignore: Names = (),
+    keep: Names = (),
+    categories: Names = (),
     size: int | None = None,
     subset_seed: int = 0,
     data_dir: StrPath | None = None,
     progress: bool = False,
 ) -> Path:
     """Writes OUT/NAME/{train,validation,test}_lmdb and the training mean; returns that folder."""
-    dataset = load_dataset(data, data_dir, label=label, test=test)
+    dataset = load_dataset(
+        data, data_dir, label=label, test=test, ignore=ignore, keep=keep, categories=categories
+    )
+    if not dataset.spec.classes:
+        raise ShakeoutError(
+            f"an LMDB holds classes, and the labels of {dataset.spec.name} are amounts"
+        )
     train = dataset.train if size is None else dataset.subset(size, subset_seed)
     parts = {"train": train, "validation": dataset.validation, "test": dataset.test}
+    encoding = Encoding.fitted_on(train) if dataset.spec.is_table else None
+    if encoding:
+        parts = {part: encoding.encode(examples) for part, examples in parts.items()}
     manifest = "".join(f"{part} {len(kept)} {kept.digest}\n" for part, kept in parts.items())
 
     def fill(staged: Path) -> None:
         write_file(staged / "contents.txt", manifest)
-        write_mean(train, staged / MEAN_FILE)
+        write_mean(parts["train"], staged / MEAN_FILE)
+        if encoding:
+            encoding.write(staged / ENCODING_FILE)
         with progress_bar(f"Writing {dataset.spec.name}", len(parts), progress) as report:
             for done, (part, examples) in enumerate(parts.items(), start=1):
                 write_lmdb(examples, staged / f"{part}_lmdb")

@@ -1,6 +1,8 @@
 """Labelled examples in memory, and their seeded splits."""
 
 import hashlib
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,22 +10,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..description import DataSpec
+from ..description import FOLD_COUNT, DataSpec, Folds, RunSpec
 from ..errors import ShakeoutError
+from ..tasks import TASKS
+from .raw import Categories
 
 SPLIT_SEED = 0
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Examples:
-    images: NDArray[Any]  # Examples × channels × height × width: uint8 pixels or float32 features.
+    """`images` is examples × channels × height × width: uint8 pixels or float32 features. A table
+    has a channel of float64 for each column, with NaN for what is missing, and with a category's
+    place among that column's `categories`."""
+
+    images: NDArray[Any]
     labels: NDArray[Any]
+    categories: Categories = ()
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, which: slice | NDArray[np.int64]) -> "Examples":
-        return Examples(self.images[which], self.labels[which])
+    def __repr__(self) -> str:
+        return f"Examples({len(self):,} of shape {self.images.shape[1:]})"
+
+    def __getitem__(self, which: slice | NDArray[Any]) -> "Examples":
+        return Examples(self.images[which], self.labels[which], self.categories)
 
     def split(self, count: int, seed: int) -> tuple["Examples", "Examples"]:
         """`count` examples at random, and the rest."""
@@ -31,15 +43,31 @@ class Examples:
         order = np.random.RandomState(seed).permutation(len(self))
         return self[order[:count]], self[order[count:]]
 
+    def strata(self) -> NDArray[Any]:
+        are_classes = self.labels.dtype.kind != "f"
+        return TASKS["classification" if are_classes else "regression"].strata(self.labels)
+
+    def dealt(self, hands: int) -> list["Examples"]:
+        """Parts of equal size, each with every stratum in proportion."""
+        order = np.argsort(self.strata(), kind="stable")
+        return [self[np.sort(order[hand::hands])] for hand in range(hands)]
+
     @cached_property
     def digest(self) -> str:
         sha = hashlib.sha256(str(self.images.shape).encode())
         sha.update(np.ascontiguousarray(self.images).data)
         sha.update(np.ascontiguousarray(self.labels).data)
+        if any(self.categories):
+            sha.update(json.dumps(self.categories).encode())
         return sha.hexdigest()[:16]
 
 
-@dataclass(frozen=True, eq=False)
+def joined(parts: Sequence[Examples]) -> Examples:
+    images, labels = zip(*((part.images, part.labels) for part in parts), strict=True)
+    return Examples(np.concatenate(images), np.concatenate(labels), parts[0].categories)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Three parts that share no example. Training subsets are drawn from `train`."""
 
@@ -47,6 +75,10 @@ class Dataset:
     train: Examples
     validation: Examples
     test: Examples
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.train):,} + {len(self.validation):,} + {len(self.test):,}"
+        return f"Dataset({self.spec.name}: {sizes} examples of shape {self.spec.shape})"
 
     @cached_property
     def digest(self) -> str:
@@ -62,3 +94,25 @@ class Dataset:
         return self.train[
             np.sort(np.random.RandomState(seed % 2**32).permutation(len(self.train))[:size])
         ]
+
+    def rotated(self, folds: Folds) -> "Dataset":
+        """The five folds are the test part, the validation part, and thirds of the rest."""
+        if folds == Folds():
+            return self
+        parts = [self.test, self.validation, *self.train.dealt(FOLD_COUNT - 2)]
+        rest = [part for n, part in enumerate(parts) if n not in (folds.test, folds.validation)]
+        test = self.test[:0] if folds.test is None else parts[folds.test]
+        return Dataset(self.spec, joined(rest), parts[folds.validation], test)
+
+    def seen_by(self, run: RunSpec) -> "Dataset":
+        """Its `train` is all that the run learns from."""
+        data = self.rotated(run.folds)
+        learnt = [
+            data.train
+            if run.size == self.spec.train_size
+            else data.subset(run.size, run.seeds.subset)
+        ]
+        learnt += [data.validation] * (run.learns_from != "train")
+        learnt += [data.test] * (run.learns_from == "all")
+        train = joined(learnt) if len(learnt) > 1 else learnt[0]
+        return Dataset(self.spec, train, data.validation, data.test)

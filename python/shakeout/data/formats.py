@@ -1,28 +1,25 @@
 """Chooses the reader for what a user names."""
 
-from collections.abc import Sequence
+import re
 from pathlib import Path
 
 from ..errors import ShakeoutError
 from .binary_formats import IDX_IMAGES, read_idx, read_idx_folder, read_lmdb, read_npz
 from .raw import Raw
 
+TABLE_NAME = re.compile(r"\.(csv|tsv|txt|tab)(\.(gz|bz2|xz))?$", re.IGNORECASE)
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 
 
-def read_examples(
-    path: Path, label: str | None = None, columns: Sequence[str] = (), labelled: bool = True
-) -> tuple[Raw, Raw | None]:
-    """The examples and, where the format has one, the test set that came with them."""
+def is_table_file(path: Path) -> bool:
+    return TABLE_NAME.search(path.name) is not None and not path.is_dir()
+
+
+def read_examples(path: Path, labelled: bool = True) -> tuple[Raw, Raw | None]:
+    """Of any file but a table: the examples and, where it has one, its test set."""
     suffix = path.suffix.lower()
     if not path.exists():
         raise ShakeoutError(f"{path} does not exist")
-    if suffix in (".csv", ".tsv", ".txt", ".tab"):
-        from .tables import read_table  # pandas is slow to import.
-
-        return read_table(path, label, columns), None
-    if label and not columns:
-        raise ShakeoutError(f"--label names a table's column, and {path} is not a table")
     if path.is_dir():
         return read_folder(path, labelled)
     if suffix == ".npz":

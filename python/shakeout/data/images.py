@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from ..errors import ShakeoutError
-from .raw import Raw, as_labels, check_size
+from .labels import as_labels
+from .raw import Raw, check_size
 
 SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 log = logging.getLogger("shakeout")

@@ -1,64 +1,56 @@
-"""A user's examples to a Dataset: numbered classes and stratified splits, kept in the cache."""
+"""A user's examples to a Dataset: numbered classes and stratified splits."""
 
 import dataclasses
-import hashlib
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..description import DataSpec, Origin
+from ..description import FOLD_COUNT, HELD_OUT, DataSpec, Origin
 from ..errors import ShakeoutError
-from ..files import cache_folder, ensure_folder
-from .dataset import SPLIT_SEED, Dataset, Examples
+from .cells import category_key
+from .dataset import SPLIT_SEED, Dataset, Examples, joined
+from .labels import as_targets, class_names
 from .raw import Raw
 
 HELD_OUT_SHARE = 0.2
 MAX_HELD_OUT = 10_000
-PARTS = ("train", "validation", "test")
+SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def class_names(labels: NDArray[np.str_], fewest: int, name: str) -> tuple[str, ...]:
-    """Whole numbers in their order, or words in the alphabet's."""
-    distinct, counts = np.unique(labels, return_counts=True)
-    names: list[str] = distinct.tolist()
-    spellings: dict[str, str] = {}
-    for each in names:
-        if (other := spellings.setdefault(each.casefold(), each)) != each:
-            raise ShakeoutError(
-                f"{name}: the labels '{other}' and '{each}' differ only in letter case"
-            )
-    if len(names) < 2:
-        raise ShakeoutError(f"{name} has only the class '{names[0]}'")
-    if counts.min() < fewest:
-        raise ShakeoutError(
-            f"{name}: the class '{names[counts.argmin()]}' has {counts.min()} of the {fewest} "
-            "examples that it needs to be in every split"
-        )
-    return tuple(
-        sorted(names, key=int) if all(n.removeprefix("-").isdecimal() for n in names) else names
-    )
-
-
-def numbered(raw: Raw, classes: tuple[str, ...], name: str) -> Examples:
+def describe_raw(
+    raw: Raw, name: str, task: str | None, fewest_in_a_class: int, origin: Origin | None = None
+) -> DataSpec:
+    """All but what the split decides."""
     if raw.labels is None:
         raise ShakeoutError(f"{name} has no labels")
-    distinct, places = np.unique(raw.labels, return_inverse=True)
-    numbers = {each: number for number, each in enumerate(classes)}
-    if unknown := [each for each in distinct.tolist() if each not in numbers]:
-        raise ShakeoutError(f"{name}: the class '{unknown[0]}' is not among those trained on")
-    return Examples(as_input(raw), np.array([numbers[each] for each in distinct], np.int32)[places])
-
-
-def as_input(raw: Raw) -> NDArray[Any]:
-    return np.ascontiguousarray(
-        raw.values, np.uint8 if raw.values.dtype == np.uint8 else np.float32
+    if task == "regression" and not raw.is_table:
+        raise ShakeoutError(f"regression needs a table, and {name} holds images")
+    is_regression = task == "regression" or (
+        task is None and raw.is_table and raw.labels.are_quantities()
+    )
+    _, channels, height, width = raw.values.shape
+    categories = raw.categories or [None] * channels * raw.is_table
+    return DataSpec(
+        name=name,
+        origin=origin,
+        kind="pixels" if raw.values.dtype == np.uint8 else "features",
+        shape=(channels, height, width),
+        columns=raw.columns,
+        column_kinds=tuple("number" if each is None else "category" for each in categories),
+        notes=raw.notes,
+        classes=() if is_regression else class_names(raw.labels, fewest_in_a_class, name),
+        label_type="float" if is_regression else raw.labels.type,
+        train_size=0,
+        validation_size=0,
+        test_size=0,
+        test_description="",
     )
 
 
-def conformed(raw: Raw, data: DataSpec, name: object) -> Raw:
-    """`raw` as examples like those of `data`, or an error that says how it differs."""
+def as_examples(raw: Raw, data: DataSpec, name: object) -> Examples:
+    """As examples like those of `data`, or an error that says how they differ. Without labels,
+    they get zeros."""
     values, is_pixels = raw.values, raw.values.dtype == np.uint8
     if is_pixels and values.shape[1] == 1 and data.shape[0] == 3:
         values = values.repeat(3, axis=1)
@@ -67,11 +59,23 @@ def conformed(raw: Raw, data: DataSpec, name: object) -> Raw:
         raise ShakeoutError(
             f"{name} holds {found}, but {data.name} has {data.kind} of shape {data.shape}"
         )
-    return dataclasses.replace(raw, values=values)
+    if "category" in data.column_kinds and not raw.categories:
+        raise ShakeoutError(f"{data.name} has categories: give a file or a DataFrame, not {name}")
+    if not data.is_table and not is_pixels and np.isnan(values).any():
+        row = np.isnan(values).any(axis=(1, 2, 3)).argmax()
+        raise ShakeoutError(f"{name}: example {row + 1} lacks a value that this run needs")
+    dtype = np.uint8 if is_pixels else np.float64 if data.is_table else np.float32
+    labels = None if raw.labels is None else as_targets(raw.labels, data.classes, name)
+    return Examples(
+        np.ascontiguousarray(values, dtype),
+        np.zeros(len(values), np.int32) if labels is None else labels,
+        raw.categories or (None,) * len(data.column_kinds),
+    )
 
 
 def check_precision(raw: Raw, name: str) -> None:
-    if raw.values.dtype.itemsize <= 4:
+    """A table's encoding mends what this refuses."""
+    if raw.values.dtype.itemsize <= 4 or raw.is_table:
         return
     flat = raw.values.reshape(len(raw.values), -1)
     low, high = flat.min(axis=0), flat.max(axis=0)
@@ -79,69 +83,88 @@ def check_precision(raw: Raw, name: str) -> None:
     if blurred.any():
         place = int(blurred.argmax())
         raise ShakeoutError(
-            f"{name}: feature '{raw.columns[place] if raw.columns else place}' varies too little "
-            f"for its size to survive single precision: subtract {low[place]:.0f} from it"
+            f"{name}: feature {place} varies too little for its size to survive single "
+            f"precision: subtract {low[place]:.0f} from it"
         )
 
 
+def recoded(codes: NDArray[np.float64], meanings: list[Any]) -> NDArray[np.float64]:
+    """`meanings[code]` for each code, and NaN for NaN."""
+    return np.array([*meanings, np.nan])[np.nan_to_num(codes, nan=-1).astype(np.intp)]
+
+
+def in_own_order(table: Examples) -> Examples:
+    """Shuffled by what the rows hold, so that their order in a file decides nothing."""
+    hashes = np.zeros(len(table), np.uint64)
+    columns = [*table.images[:, :, 0, 0].T, table.labels]
+    for values, spellings in zip(columns, [*table.categories, None], strict=True):
+        if spellings:
+            ranks = {key: n for n, key in enumerate(sorted(set(map(category_key, spellings))))}
+            values = recoded(values, [ranks[category_key(text)] for text in spellings])
+        # Without the last bits, in which one parser's numbers may differ from another's.
+        bits = np.nan_to_num(values + 0.0, nan=np.inf).view(np.uint64)
+        hashes = (hashes ^ ((bits + np.uint64(0x5555)) >> np.uint64(16))) * SCRAMBLER
+        hashes ^= hashes >> np.uint64(29)
+    return table[np.argsort(hashes, kind="stable")]
+
+
+def with_common_categories(first: Examples, second: Examples) -> list[Examples]:
+    pairs = zip(first.categories, second.categories, strict=True)
+    common = tuple(None if a is None else tuple(sorted({*a, *(b or ())})) for a, b in pairs)
+    results = []
+    for table in (first, second):
+        values = table.images.copy()
+        for place, spellings in enumerate(table.categories):
+            if spellings:
+                codes = {text: code for code, text in enumerate(common[place] or ())}
+                values[:, place] = recoded(values[:, place], [codes[text] for text in spellings])
+        results.append(Examples(values, table.labels, common))
+    return results
+
+
 def stratified(examples: Examples, held_out_parts: int) -> list[Examples]:
-    """The training part, then the held-out ones, each with every class in proportion."""
-    share = min(HELD_OUT_SHARE, MAX_HELD_OUT / len(examples))
+    """The training part, then the held-out ones, each with every stratum in proportion."""
+    share, strata = min(HELD_OUT_SHARE, MAX_HELD_OUT / len(examples)), examples.strata()
     order = np.random.RandomState(SPLIT_SEED).permutation(len(examples))
-    by_class = order[np.argsort(examples.labels[order], kind="stable")]
+    by_stratum = order[np.argsort(strata[order], kind="stable")]
     part_of = np.zeros(len(examples), int)
-    for members in np.split(by_class, np.cumsum(np.bincount(examples.labels))[:-1]):
+    for members in np.split(by_stratum, np.cumsum(np.bincount(strata))[:-1]):
         each = max(1, round(share * len(members)))
         part_of[members[: each * held_out_parts]] = np.repeat(range(1, held_out_parts + 1), each)
     return [examples[order[part_of[order] == part]] for part in range(held_out_parts + 1)]
 
 
-def make_dataset(raw: Raw, test: Raw | None, name: str, origin: Origin | None) -> Dataset:
-    if raw.labels is None:
-        raise ShakeoutError(f"{name} has no labels")
-    check_precision(raw, name)
-    held_out_parts = 1 if test else 2
-    classes = class_names(raw.labels, held_out_parts + 1, name)
-    parts = stratified(numbered(raw, classes, name), held_out_parts)
-    _, channels, height, width = raw.values.shape
-    tested = len(test.values) if test else len(parts[2])
-    spec = DataSpec(
-        name=name,
-        origin=origin,
-        kind="pixels" if raw.values.dtype == np.uint8 else "features",
-        shape=(channels, height, width),
-        columns=raw.columns,
-        classes=classes,
-        train_size=len(parts[0]),
-        validation_size=len(parts[1]),
-        test_size=tested,
-        test_description=f"{tested:,} examples "
-        + ("of the given test set" if test else "held out at random"),
-    )
-    if test:
-        parts.append(numbered(conformed(test, spec, "the test set"), classes, "the test set"))
-    digest = hashlib.sha256("".join(part.digest for part in parts).encode()).hexdigest()[:16]
-    return Dataset(spec.model_copy(update={"digest": digest}), *parts)
+def make_dataset(raw: Raw, data: DataSpec, test: Raw | None) -> Dataset:
+    check_precision(raw, data.name)
+    examples = as_examples(raw, data, data.name)
+    if len(examples) < 3:
+        raise ShakeoutError(f"{data.name} has too few examples to split")
+    if data.is_table:
+        examples = in_own_order(examples)
+    if test is None:
+        return dataset_from(data, stratified(examples, 2), HELD_OUT)
+    if test.labels is None:
+        raise ShakeoutError("the test set has no labels")
+    tested = as_examples(test, data, "the test set")
+    if any(examples.categories):
+        examples, tested = with_common_categories(examples, tested)
+    return dataset_from(data, [*stratified(examples, 1), tested], "of the given test set")
 
 
-def stored_folder(data: DataSpec) -> Path:
-    return cache_folder() / "datasets" / str(data.digest)
+def folded_dataset(raw: Raw, data: DataSpec, seed: int) -> Dataset:
+    """A table in five equal folds, however rare a class is."""
+    examples = in_own_order(as_examples(raw, data, data.name))
+    test, validation, *rest = examples.split(len(examples), seed)[0].dealt(FOLD_COUNT)
+    return dataset_from(data, [joined(rest), validation, test], HELD_OUT)
 
 
-def store(dataset: Dataset) -> None:
-    """So that workers, and later commands, need not read the user's files again."""
-
-    def fill(folder: Path) -> None:
-        folder.mkdir()
-        for part in PARTS:
-            np.save(folder / f"{part}-values.npy", getattr(dataset, part).images)
-            np.save(folder / f"{part}-labels.npy", getattr(dataset, part).labels)
-
-    ensure_folder(stored_folder(dataset.spec), fill)
-
-
-def load_stored(data: DataSpec) -> Dataset:
-    def mapped(name: str) -> Any:
-        return np.load(stored_folder(data) / f"{name}.npy", mmap_mode="r", allow_pickle=False)
-
-    return Dataset(data, *(Examples(mapped(f"{p}-values"), mapped(f"{p}-labels")) for p in PARTS))
+def dataset_from(data: DataSpec, parts: list[Examples], test_source: str) -> Dataset:
+    dataset = Dataset(data, *parts)
+    known = {
+        "digest": dataset.digest,
+        "train_size": len(dataset.train),
+        "validation_size": len(dataset.validation),
+        "test_size": len(dataset.test),
+        "test_description": f"{len(dataset.test):,} examples {test_source}",
+    }
+    return dataclasses.replace(dataset, spec=data.model_copy(update=known))

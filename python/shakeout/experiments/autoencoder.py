@@ -4,11 +4,11 @@ import numpy as np
 
 from ..data import dataset_of, mean_image
 from ..description import Regulariser, RunSpec
-from ..nets.architectures import PIXEL_SCALE
-from ..nets.defaults import filled
 from ..report.csv_text import as_csv
+from ..stored import filled
+from ..tasks.reconstruction import PIXEL_SCALE
 from ..training import Sweeper
-from ..training.evaluation import Evaluator
+from ..training.model import Model
 from .experiment import Files, Scope, require_finished
 
 TAU = 0.5
@@ -38,7 +38,7 @@ class Autoencoder:
         records = sweeper.run(specs, keep_weights=True)
         require_finished(records)
         weights = {
-            spec.regulariser: Evaluator.of_run(sweeper.folder_of(spec)).net.params["encode"][0].data
+            spec.regulariser: Model.of_run(sweeper.folder_of(spec)).net.params["encode"][0].data
             for spec in specs
         }
         points = {

@@ -1,22 +1,26 @@
 """The main job: does Shakeout help on this data, and at which τ and c?"""
 
-import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from caffe.proto import caffe_pb2
+import numpy as np
 
-from ..data import DataSource
-from ..data.loading import Arrays
-from ..description import PAPER_METHODS, Regulariser, RunSpec
-from ..files import StrPath, write_file
-from ..record import RunRecord
-from ..report.lines import RunLine, lines_csv
-from ..report.summary import SummaryRow, summarise, summary_csv, verdict
-from ..training import Estimate, Sweeper, describe_run
-from .protocol import Outcome, Protocol
-from .tuning import USUAL_BUDGET
+from ..data import DataSource, dataset_of
+from ..data.loading import Names
+from ..description import FOLD_COUNT, DataSpec, Regulariser, RunSpec
+from ..files import StrPath
+from ..methods import METHODS, PAPER_METHODS
+from ..record import ANSWERS_FILE
+from ..report.outputs import refuse_foreign_files
+from ..training import Sweeper, describe_run
+from ..training.describe import as_list
+from ..training.runners import LoweringRates
+from .command import train_command
+from .comparison import Comparison
+from .comparison_report import REPORT_FILES, summary_rows, write_report
+from .evidence import HeldOutAnswers
+from .protocol import Protocol
+from .tuning import with_seed
 
 # Chosen with `shakeout compare --tune` for the default data, net and schedule.
 CHOSEN_BEFOREHAND = {
@@ -24,33 +28,25 @@ CHOSEN_BEFOREHAND = {
     "dropout": Regulariser(method="dropout", tau=0.9),
     "shakeout": Regulariser(method="shakeout", tau=0.5, c=1),
 }
+MOST_CROSS_VALIDATED_ROWS = 10_000
+MOST_CROSS_VALIDATED_IMAGES = 2_000
+Choices = float | Sequence[float]
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """A dry run has only `estimate`. `best_runs` maps each method to the folder of its final run
-    with the lowest validation error."""
+def is_cross_validated(base: RunSpec) -> bool:
+    """Small data of a user's own, unless a test set or a size is given."""
+    data = base.data
+    most = MOST_CROSS_VALIDATED_ROWS if data.is_table else MOST_CROSS_VALIDATED_IMAGES
+    return (
+        data.holds_out_its_test
+        and base.size == data.train_size >= FOLD_COUNT - 2
+        and data.size <= most
+    )
 
-    folder: Path
-    estimate: Estimate | None = None
-    rows: Sequence[SummaryRow] = ()
-    records: Sequence[RunRecord] = ()
-    validation_records: Sequence[RunRecord] = ()
-    best_runs: dict[str, Path] | None = None
-    chosen_beforehand: bool = False
 
-    @property
-    def verdict(self) -> str | None:
-        return verdict(self.rows)
-
-    @property
-    def shakeout_param(self) -> str | None:
-        """The block to paste into a prototxt."""
-        for row in self.rows:
-            if row.method == "shakeout":
-                message = caffe_pb2.ShakeoutParameter(dropout_ratio=row.tau, shakeout_scale=row.c)
-                return f"shakeout_param {{\n{textwrap.indent(str(message), '  ')}}}"
-        return None
+def method_names(methods: str | Sequence[str]) -> list[str]:
+    names = [word for each in as_list(methods) for word in each.replace(",", " ").split()]
+    return list(METHODS) if [name.lower() for name in names] == ["all"] else names
 
 
 def compare(
@@ -58,16 +54,24 @@ def compare(
     *,
     data: DataSource = "digits",
     label: str | None = None,
-    test: StrPath | Arrays | None = None,
-    widths: Sequence[int] = (),
+    test: DataSource | None = None,
+    task: str | None = None,
+    ignore: Names = (),
+    keep: Names = (),
+    categories: Names = (),
+    widths: int | Sequence[int] = (),
     out: StrPath | None = None,
     size: int | None = None,
-    methods: Sequence[str] = PAPER_METHODS,
+    methods: str | Sequence[str] = PAPER_METHODS,
+    metric: str | None = None,
     seeds: int | None = None,
-    tau: float | Sequence[float] = (),
-    c: float | Sequence[float] = (),
-    budget: int = USUAL_BUDGET,
+    tau: Choices = (),
+    c: Choices = (),
+    input_tau: Choices = (),
+    settings: Mapping[str, Choices] | None = None,
+    budget: int | None = None,
     tune: bool = False,
+    solver: str | None = None,
     iterations: int | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
@@ -78,65 +82,92 @@ def compare(
     scheduler: str | None = None,
     dry_run: bool = False,
     progress: bool = False,
+    on_read: Callable[[DataSpec], None] = lambda data: None,
 ) -> Comparison:
-    """Writes summary.csv, runs.csv and the figures to `out`, and the runs under it.
+    """Writes report.html, summary.csv, runs.csv and the figures to `out`, and the runs under it.
 
-    Settings are chosen in at most `budget` validation runs; `tau` and `c` fix or narrow those two.
-    The default run has three seeds and settings chosen beforehand, unless `tune`; others have five.
+    Settings are chosen by `metric`, in at most `budget` validation runs. `tau`, `c`, `input_tau`
+    and any other in `settings` fix or narrow them. The default run has them chosen beforehand,
+    unless `tune`. `on_read` is told what the data was taken for, before any training.
     """
     base = describe_run(
-        net, "bp", data=data, label=label, test=test, widths=widths, size=size,
-        iterations=iterations,
+        net, "bp", data=data, label=label, test=test, task=task, ignore=ignore, keep=keep,
+        categories=categories, widths=widths, size=size, solver=solver, iterations=iterations,
         batch_size=batch_size, learning_rate=learning_rate, weight_decay=weight_decay,
     )  # fmt: skip
-    given = {
-        name: [value] if isinstance(value, float | int) else value
-        for name, value in (("tau", tau), ("c", c))
-    }
-    is_default = base == describe_run(method="bp")
+    on_read(base.data)
+    if metric is not None:
+        measure = base.task.metric(metric)
+    elif base.data.digest:
+        measure = base.task.default_metric(dataset_of(base.data).train.labels)
+    else:
+        measure = base.task.error  # The published sets' classes are even.
+    is_default, folded = base == describe_run(method="bp"), is_cross_validated(base)
+    base = base.changed(balanced=measure.name == "balanced-error")
+    given = {"tau": tau, "c": c, "input_tau": input_tau, **(settings or {})}
     protocol = Protocol(
-        base, methods, (3 if is_default else 5) if seeds is None else seeds, given, budget
+        base,
+        method_names(methods),
+        (3 if is_default or folded else 5) if seeds is None else seeds,
+        {name: as_list(values) for name, values in given.items()},
+        budget,
+        metric=measure,
+        cross_validates=folded,
     )
     chosen: list[RunSpec] = []
-    if (
-        is_default
-        and not (tune or protocol.tuner.given)
-        and {*protocol.tuner.methods} <= {*CHOSEN_BEFOREHAND}
-    ):
-        chosen = [
-            base.model_copy(update={"regulariser": CHOSEN_BEFOREHAND[m]})
-            for m in protocol.tuner.methods
-        ]
-    folder = Path(
-        out or Path("runs", f"compare-{base.net.name}-{Path(base.data.name).stem}-{base.size}")
-    )
+    if is_default and not (tune or protocol.given) and {*protocol.methods} <= {*CHOSEN_BEFOREHAND}:
+        chosen = [base.changed(regulariser=CHOSEN_BEFOREHAND[m]) for m in protocol.methods]
+    stem = base.data.name.partition(".")[0]
+    folder = Path(out or Path("runs", f"compare-{base.net.name}-{stem}-{base.size}"))
     sweeper = Sweeper(folder / "runs", data_dir, jobs, scheduler, progress, device)
     if dry_run:
-        return Comparison(
-            folder, sweeper.estimate(protocol.finals(chosen) or protocol.planned(sweeper))
-        )
+        planned = protocol.finals(chosen) or protocol.planned(sweeper)
+        return Comparison(folder, sweeper.estimate(planned))
 
-    outcome = protocol.run(sweeper, keep_weights=True, chosen=chosen)
-    rows = write_report(outcome, folder)
-    finished = [record for record in outcome.finals if record.validation_error is not None]
-    best_runs = {
-        str(record.spec.regulariser.method): folder / "runs" / record.spec.name
-        for record in sorted(finished, key=lambda record: -(record.validation_error or 0))
-    }
-    return Comparison(folder, None, rows, outcome.finals, outcome.trials, best_runs, bool(chosen))
-
-
-def write_report(outcome: Outcome, folder: Path) -> list[SummaryRow]:
-    from ..report.comparison_figures import comparison_png, tuning_png  # Slow to import.
-
-    lines = [RunLine.of(record) for record in [*outcome.trials, *outcome.finals]]
-    rows = summarise(lines)
-    write_file(folder / "summary.csv", summary_csv(rows))
-    write_file(folder / "runs.csv", lines_csv(lines))
-    write_file(folder / "comparison.png", comparison_png(outcome.finals))
-    if any(record.spec.regulariser.tau for record in outcome.trials):
-        chosen = [record.spec.regulariser for record in outcome.finals]
-        write_file(folder / "tuning.png", tuning_png(outcome.trials, chosen))
-    else:
-        (folder / "tuning.png").unlink(missing_ok=True)  # It would show an earlier choice.
-    return rows
+    refuse_foreign_files(folder, REPORT_FILES)
+    with sweeper:
+        runner = LoweringRates(sweeper)
+        outcome = protocol.run(runner, keep_weights=True, chosen=chosen)
+    dataset = dataset_of(base.data, data_dir)
+    answers = HeldOutAnswers(
+        outcome.finals, lambda spec: np.load(sweeper.folder_of(spec) / ANSWERS_FILE), dataset
+    )
+    judged = answers.verdict(measure)
+    recommended = command = None
+    if judged.recommended:
+        # The first fold's choice: its test rows are those of `train`, and had no part in it.
+        runs = answers.runs[judged.recommended][0]
+        rate = min(run.schedule.learning_rate for run in runs)
+        recommended = with_seed(runs[0], 0).rescheduled(learning_rate=rate)
+        refits = base.size == base.data.train_size and base.learns_from == "train"
+        if refits:
+            recommended = recommended.changed(learns_from="train+validation")
+        origin = base.data.origin
+        command = train_command(recommended, {
+            "data": data, "label": label, "test": test, "task": task,
+            **(origin.model_dump(include={"ignore", "keep", "categories"}) if origin else {}),
+            "data_dir": data_dir, "net": net, "widths": ",".join(map(str, as_list(widths))) or None,
+            "size": size, "refit": refits, "balanced": base.balanced, "solver": solver,
+            "iterations": iterations, "batch_size": batch_size, "weight_decay": weight_decay,
+            "learning_rate": learning_rate if rate == base.schedule.learning_rate else rate,
+            "device": None if device == "cpu" else device,
+        })  # fmt: skip
+    tested = [r for r in outcome.finals if r.spec.folds.test == 0 and not r.divergence]
+    comparison = Comparison(
+        folder,
+        rows=summary_rows(outcome.finals, judged, answers.verdict(base.task.error)),
+        records=outcome.finals,
+        validation_records=outcome.trials,
+        best_runs={
+            record.spec.regulariser.method: folder / "runs" / record.name
+            for record in sorted(tested, key=lambda record: -(record.validation_error or 0))
+        },
+        chosen_beforehand=bool(chosen),
+        slowed_records=runner.replaced,
+        judged=judged,
+        recommended=recommended,
+        train_command=command,
+        caveats=answers.caveats(judged.recommended, base),
+    )
+    write_report(comparison, answers, dataset)
+    return comparison

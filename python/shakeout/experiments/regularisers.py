@@ -1,7 +1,7 @@
 """All eight methods on one small problem, each tuned on validation data."""
 
 from ..description import RunSpec
-from ..nets import METHODS
+from ..methods import METHODS
 from ..report.lines import RunLine, lines_csv
 from ..report.summary import summarise, summary_csv
 from ..training import Sweeper
@@ -31,5 +31,5 @@ class Regularisers:
         return {
             "regularisers.csv": summary_csv(summarise(lines)),
             "regularisers-runs.csv": lines_csv(lines),
-            "regularisers.png": comparison_png(outcome.finals),
+            "regularisers.png": comparison_png(outcome.finals, outcome.finals[0].heading, None),
         }

@@ -5,7 +5,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from ..errors import ShakeoutError, look_up
-from ..files import StrPath, write_file
+from ..files import StrPath
+from ..report.outputs import write_outputs
 from ..training import Estimate, Sweeper
 from .autoencoder import Autoencoder
 from .experiment import Experiment, Scope
@@ -68,13 +69,13 @@ def reproduce(
     if dry_run:
         return Reproduction(estimate=sweeper.estimate(experiment.planned(scope, sweeper)))
     if not redraw:
-        files = experiment.run(scope, sweeper)
+        with sweeper:
+            files = experiment.run(scope, sweeper)
     elif isinstance(experiment, Table):
         files = experiment.redraw(scope)
     else:
         raise ShakeoutError(
             f"only the tables are redrawn; run {name} again, and it reuses its runs"
         )
-    for file, content in files.items():
-        write_file(scope.out / file, content)
+    write_outputs(scope.out, files)
     return Reproduction([scope.out / file for file in files])

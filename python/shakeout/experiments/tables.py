@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
-from ..description import PAPER_METHODS, RunSpec
+from ..description import RunSpec
 from ..errors import ShakeoutError
-from ..files import write_file
+from ..methods import PAPER_METHODS
 from ..report.lines import RunLine, lines_csv, read_lines
+from ..report.outputs import refuse_foreign_files, write_outputs
 from ..report.summary import summarise, summary_csv
 from ..training import Sweeper
 from .experiment import Files, Scope
 from .protocol import Protocol
-from .tuning import Refinement, lengths, rates_and_decays, with_schedule
+from .tuning import Refinement, lengths, rates_and_decays
 
 SEEDS = 5
 
@@ -37,7 +38,7 @@ class Table:
         refinements: list[Refinement] = [rates_and_decays] if self.tunes_schedule else []
         if self.stem(scope) == self.name:
             if size in self.first_decay:
-                base = with_schedule(base, weight_decay=self.first_decay[size])
+                base = base.rescheduled(weight_decay=self.first_decay[size])
             if size in self.longer:
                 refinements.append(partial(lengths, self.longer[size]))
         return scope.protocol(base, PAPER_METHODS, SEEDS, refinements)
@@ -50,12 +51,13 @@ class Table:
         name = self.stem(scope)
         path = scope.out / f"{name}-runs.csv"
         lines = read_lines(path) if path.exists() else []
+        refuse_foreign_files(scope.out, {f"{name}.csv": summary_csv([]), f"{name}.png": ""})
         for protocol in self.protocols(scope):
             outcome = protocol.run(sweeper, keep_weights=False)
-            lines = [line for line in lines if line.size != protocol.tuner.base.size]
+            lines = [line for line in lines if line.size != protocol.base.size]
             lines += map(RunLine.of, [*outcome.trials, *outcome.finals])
             lines.sort(key=lambda line: line.size)
-            write_file(path, lines_csv(lines))
+            write_outputs(scope.out, {path.name: lines_csv(lines)})
         return self.redraw(scope)
 
     def stem(self, scope: Scope) -> str:

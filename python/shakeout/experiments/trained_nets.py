@@ -4,12 +4,14 @@ import caffe
 import numpy as np
 
 from ..data import Examples, dataset_of
-from ..description import PAPER_METHODS, RunSpec
+from ..description import RunSpec
+from ..methods import PAPER_METHODS
 from ..models.prune import SPARSITIES, Pruner
 from ..progress import progress_bar
 from ..report.csv_text import as_csv
+from ..tasks.classification import mistakes
 from ..training import Sweeper
-from ..training.evaluation import Evaluator, count_wrong
+from ..training.model import Model
 from .experiment import Files, Scope, require_finished
 from .protocol import Protocol
 
@@ -40,19 +42,19 @@ class OnTunedNets:
 
 
 def errors_of_means(
-    evaluator: Evaluator, test: Examples, progress: bool
+    model: Model, test: Examples, progress: bool
 ) -> tuple[list[float], list[float]]:
     """Of the arithmetic and the geometric mean of the first 1, 2, ... sampled nets."""
     caffe.set_random_seed(0)
-    sums, log_sums = np.zeros((2, len(test), len(evaluator.spec.data.classes)))
+    sums, log_sums = np.zeros((2, len(test), len(model.spec.data.classes)))
     arithmetic, geometric = [], []
-    with progress_bar(f"Sampling {evaluator.spec.regulariser}", MOST_SAMPLES, progress) as report:
+    with progress_bar(f"Sampling {model.spec.regulariser}", MOST_SAMPLES, progress) as report:
         for done in range(1, MOST_SAMPLES + 1):
-            probabilities = evaluator.outputs(test.images)
+            probabilities = model.outputs(test.images)
             sums += probabilities
             log_sums += np.log(np.maximum(probabilities, np.finfo(np.float32).tiny))
-            arithmetic.append(100 * count_wrong(sums, test.labels) / len(test))
-            geometric.append(100 * count_wrong(log_sums, test.labels) / len(test))
+            arithmetic.append(float(mistakes(sums, test.labels).mean()))
+            geometric.append(float(mistakes(log_sums, test.labels).mean()))
             report(done)
     return arithmetic, geometric
 
@@ -67,9 +69,9 @@ class Averaging(OnTunedNets):
         panels, rows = {}, []
         for spec in specs:
             run, each = sweeper.folder_of(spec), spec.regulariser
-            noiseless = Evaluator.of_run(run).error(test)
+            noiseless = Model.of_run(run).error(test)
             arithmetic, geometric = errors_of_means(
-                Evaluator.of_run(run, noisy=True), test, sweeper.progress
+                Model.of_run(run, noisy=True), test, sweeper.progress
             )
             panels[str(each)] = noiseless, arithmetic, geometric
             pairs = enumerate(zip(arithmetic, geometric, strict=True), start=1)

@@ -1,174 +1,148 @@
 """Chooses each method's settings on validation data. Runs made here never see the test set."""
 
-import itertools
 import math
 import statistics
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 
-from ..description import SETTINGS_OF_METHOD, Method, Regulariser, RunSpec, Seeds
+from ..description import FOLD_COUNT, Folds, Regulariser, RunSpec, Seeds
 from ..errors import ShakeoutError
-from ..nets.defaults import filled
+from ..methods import METHODS, Setting
+from ..nets.defaults import follows_table_recipe, scale_of
 from ..record import RunRecord
-from ..training import Sweeper
+from ..search import Axis, Candidate, Climb, SharedGrid
+from ..search.climb import free_axes
+from ..search.grid import best_place
+from ..stored import filled
+from ..tasks import Metric
 
-HALF_DECADES = tuple(float(f"{digit}e{power}") for power in range(-9, 2) for digit in (1, 3))
-LADDERS = {"tau": (0.02, 0.05, 0.1, 0.3, 0.5, 0.7, 0.9, 0.95, 0.98)} | dict.fromkeys(
-    ("c", "l1", "l2", "prior"), HALF_DECADES
-)
 STEADY_VALIDATION_SIZE = 1_000
-MAX_REPEATS = 3
+MAX_REPEATS, MAX_CLIMB_REPEATS = 3, 2
 SCHEDULE_FACTORS = {"learning_rate": (1 / 3, 3), "weight_decay": (1 / 5, 5)}
 USUAL_BUDGET = 100
+CLIMB_CANDIDATES = 5  # For each setting that is searched, unless a budget is given.
+TIE_BREAK = 1e-4  # The weight of the log-loss, which tells apart equal counts of mistakes.
 
-Grid = dict[str, tuple[float, ...]]
+Given = Mapping[str, Sequence[float]]
 Refinement = Callable[[RunSpec], list[RunSpec]]  # The options to try in the place of a choice.
-
-
-def rungs_around(setting: str, centre: float) -> tuple[float, ...]:
-    ladder = LADDERS[setting]
-    middle = min(range(1, len(ladder) - 1), key=lambda i: abs(math.log(ladder[i] / centre)))
-    return ladder[middle - 1 : middle + 2]
-
-
-def first_grid(size: int) -> Grid:
-    """More data needs less of each penalty."""
-    centres = {"c": 0.1, "l1": 1e-4, "l2": 3e-3, "prior": 3e-6}
-    scale = math.sqrt(500 / size)
-    return {"tau": (0.3, 0.5, 0.7, 0.9)} | {
-        name: rungs_around(name, centre * scale) for name, centre in centres.items()
-    }
 
 
 def with_seed(spec: RunSpec, seed: int) -> RunSpec:
     """Negative seeds are for validation runs, and the rest for final ones."""
-    return spec.model_copy(update={"seeds": Seeds.derived_from(seed), "score_test": seed >= 0})
+    return spec.changed(seeds=Seeds.derived_from(seed), score_test=seed >= 0)
 
 
-@dataclass
+def reseeded(option: RunSpec, repeat: int) -> RunSpec:
+    return with_seed(option, -1 - repeat).changed(learns_from="train")
+
+
+def rotated(option: RunSpec, repeat: int) -> RunSpec:
+    """Each repeat is validated on another fold. The test fold is just before the first of them."""
+    validation = (option.folds.validation + repeat) % FOLD_COUNT
+    folds = Folds(test=option.folds.test, validation=validation)
+    return reseeded(option, repeat).changed(folds=folds)
+
+
 class Tuner:
-    """Methods share one grid, so Dropout and Shakeout get the same values of τ. Wherever a
-    method's best value is at the grid's edge, the grid grows, as far as `budget` runs allow.
+    """Turns a search's candidates into runs, and their records into scores. Tables get a climb,
+    and images a grid that Dropout and Shakeout share.
 
-    `given` holds the values of settings that the user has fixed or narrowed.
+    `given` holds the values of settings that the user has fixed or narrowed. `trial` gives each
+    repeat of a candidate, of which there are at most `repeats`.
     """
 
-    base: RunSpec
-    methods: Sequence[Method]
-    given: Mapping[str, Sequence[float]]
-    budget: int
-    records: dict[RunSpec, RunRecord] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.grid = first_grid(self.base.size) | {
-            name: tuple(sorted(set(v))) for name, v in self.given.items()
+    def __init__(
+        self,
+        base: RunSpec,
+        methods: Sequence[str],
+        given: Given,
+        budget: int | None,
+        metric: Metric | None = None,
+        trial: Callable[[RunSpec, int], RunSpec] = reseeded,
+        repeats: int | None = None,
+    ) -> None:
+        self.base, self.methods, self.given, self.trial = base, methods, given, trial
+        self.metric = metric or base.task.error
+        self.climbs = follows_table_recipe(base.net, base.data)
+        self.records: dict[RunSpec, RunRecord] = {}
+        self.spaces = {
+            method: [axis for s in METHODS[method].settings if (axis := self.axis(s))]
+            for method in methods
         }
-        self.free = [
-            n
-            for n in LADDERS
-            if n not in self.given and any(n in SETTINGS_OF_METHOD[m] for m in self.methods)
-        ]
-        # A small validation set is noisy, so each setting gets several seeds.
-        self.repeats = min(
-            MAX_REPEATS, max(1, STEADY_VALIDATION_SIZE // self.base.data.validation_size)
-        )
-        while self.repeats > 1 and len(self.trials(self.grid)) > self.budget:
+        strategy = Climb if self.climbs else SharedGrid
+        first = strategy(self.spaces, 2**31).ask()
+        # A small validation set is noisy, so each candidate gets several runs.
+        steady = max(1, STEADY_VALIDATION_SIZE // base.data.validation_size)
+        self.repeats = repeats or min(MAX_CLIMB_REPEATS if self.climbs else MAX_REPEATS, steady)
+        if budget is None:
+            searched = sum(map(free_axes, self.spaces.values()))
+            budget = CLIMB_CANDIDATES * searched * self.repeats if self.climbs else USUAL_BUDGET
+        while self.repeats > 1 and len(first) * self.repeats > budget:
             self.repeats -= 1
-        while len(self.trials(self.grid)) > self.budget:
-            longest = max(self.free, key=lambda name: len(self.grid[name]), default=None)
-            if longest is None or len(self.grid[longest]) == 1:
-                raise ShakeoutError(
-                    f"the values given need more than a budget of {self.budget} runs"
-                )
-            values = self.grid[longest]
-            self.grid[longest] = values[1:] if len(values) % 2 else values[:-1]
+        self.search = strategy(self.spaces, budget // self.repeats)
 
-    def options(self, method: Method, grid: Grid) -> list[RunSpec]:
-        names = [name for name in SETTINGS_OF_METHOD[method] if name in grid]
-        return [
-            self.base.model_copy(
-                update={
-                    "regulariser": filled(
-                        Regulariser, {"method": method}, dict(zip(names, values, strict=True))
-                    )
-                }
-            )
-            for values in itertools.product(*(grid[name] for name in names))
-        ]
+    def axis(self, setting: Setting) -> Axis | None:
+        if given := tuple(sorted(set(self.given.get(setting.name, ())))):
+            return Axis(setting.name, given, given)
+        scale = scale_of(self.base.net, self.base.size)
+        rung = setting.first_rung(scale)
+        first = (() if rung is None else (rung,)) if self.climbs else setting.first_grid(scale)
+        return Axis(setting.name, setting.ladder, first) if first else None
 
-    def repeated(self, options: Sequence[RunSpec]) -> list[RunSpec]:
-        """A lone option needs no run."""
-        return [
-            trial for option in options for trial in self.repeats_of(option) if len(options) > 1
-        ]
+    def option(self, candidate: Candidate) -> RunSpec:
+        names = (axis.name for axis in self.spaces[candidate.space])
+        values = dict(zip(names, candidate.values, strict=True))
+        return self.base.changed(
+            regulariser=filled(Regulariser, {"method": candidate.space}, values)
+        )
 
-    def repeats_of(self, option: RunSpec) -> list[RunSpec]:
-        return [with_seed(option, -1 - repeat) for repeat in range(self.repeats)]
+    def trials_of(self, option: RunSpec) -> list[RunSpec]:
+        return [self.trial(option, repeat) for repeat in range(self.repeats)]
 
-    def trials(self, grid: Grid) -> list[RunSpec]:
-        return [
-            trial for method in self.methods for trial in self.repeated(self.options(method, grid))
-        ]
+    def ask(self) -> list[RunSpec]:
+        """The runs whose records `records` needs next. None are left when the choice is made."""
+        while candidates := self.search.ask():
+            options = list(map(self.option, candidates))
+            if waiting := self.unmeasured(options):
+                return waiting
+            self.search.tell(dict(zip(candidates, map(self.score, options), strict=True)))
+        return []
 
-    def measure(self, trials: Sequence[RunSpec], sweeper: Sweeper) -> None:
-        title = f"Choosing settings for {self.base.size:,} examples"
-        self.records |= zip(trials, sweeper.run(trials, title), strict=True)
+    def unmeasured(self, options: Sequence[RunSpec]) -> list[RunSpec]:
+        trials = (trial for option in options for trial in self.trials_of(option))
+        return [trial for trial in trials if trial not in self.records]
 
-    def best(self, options: Sequence[RunSpec]) -> RunSpec:
-        """One that diverged is never chosen. A tie goes to the option nearest the middle."""
-        if len(options) == 1:
-            return options[0]
-        scores = {}
-        for place, option in enumerate(options):
-            errors = [self.records[trial].validation_error for trial in self.repeats_of(option)]
-            if None not in errors:
-                mean = statistics.fmean(error or 0 for error in errors)
-                scores[option] = (round(mean, 9), abs(2 * place + 1 - len(options)))
-        if not scores:
-            method = options[0].regulariser.method
+    def score(self, option: RunSpec) -> float:
+        """One that diverged is never chosen."""
+        scores = []
+        for trial in self.trials_of(option):
+            record = self.records[trial]
+            if record.validation_error is None:
+                return math.inf
+            if self.metric == self.base.task.error:
+                scores.append(record.validation_error)
+            else:
+                scores.append(self.metric.sign * record.validation_scores[self.metric.name])
+            if self.climbs:
+                scores[-1] += TIE_BREAK * record.validation_scores.get("log-loss", 0)
+        return float(f"{statistics.fmean(scores):.11g}")
+
+    def confirmed(self, option: RunSpec) -> RunSpec:
+        """At the lowest rate that any of its runs needed."""
+        if self.unmeasured([option]):
+            return option
+        if self.score(option) == math.inf:
             raise ShakeoutError(
-                f"every validation run of {method} diverged: lower the learning rate"
+                f"every validation run of {option.regulariser.method} diverged: lower the "
+                "learning rate"
             )
-        return min(scores, key=scores.__getitem__)
+        rates = (self.records[t].spec.schedule.learning_rate for t in self.trials_of(option))
+        return option.rescheduled(learning_rate=min(rates))
 
-    def widened(self, chosen: Sequence[RunSpec]) -> Grid:
-        grid = dict(self.grid)
-        for name in self.free:
-            picks = {
-                getattr(s.regulariser, name)
-                for s in chosen
-                if name in SETTINGS_OF_METHOD[s.regulariser.method]
-            }
-            ladder, values = LADDERS[name], grid[name]
-            low = ladder.index(values[0]) - (values[0] in picks)
-            high = ladder.index(values[-1]) + (values[-1] in picks)
-            wider = grid | {name: ladder[max(low, 0) : high + 1]}
-            if len(self.trials(wider)) <= self.budget:
-                grid = wider
-        return grid
+    def chosen(self) -> list[RunSpec]:
+        return [self.confirmed(self.option(self.search.best(method))) for method in self.methods]
 
-    def choose(self, sweeper: Sweeper) -> list[RunSpec]:
-        while True:
-            self.measure(self.trials(self.grid), sweeper)
-            chosen = [self.best(self.options(method, self.grid)) for method in self.methods]
-            wider = self.widened(chosen)
-            if wider == self.grid:
-                return chosen
-            self.grid = wider
-
-    def refining_trials(self, chosen: Sequence[RunSpec], refinement: Refinement) -> list[RunSpec]:
-        return [trial for spec in chosen for trial in self.repeated(refinement(spec))]
-
-    def refine(
-        self, chosen: Sequence[RunSpec], refinement: Refinement, sweeper: Sweeper
-    ) -> list[RunSpec]:
-        """Every method, BP included, gets the same options."""
-        self.measure(self.refining_trials(chosen, refinement), sweeper)
-        return [self.best(refinement(spec)) for spec in chosen]
-
-
-def with_schedule(spec: RunSpec, **changes: float) -> RunSpec:
-    return spec.model_copy(update={"schedule": spec.schedule.model_copy(update=changes)})
+    def best_of(self, options: Sequence[RunSpec]) -> RunSpec:
+        return self.confirmed(options[best_place(list(map(self.score, options)))])
 
 
 def rates_and_decays(spec: RunSpec) -> list[RunSpec]:
@@ -178,8 +152,20 @@ def rates_and_decays(spec: RunSpec) -> list[RunSpec]:
         for factor in factors
     ]
     changes.insert(len(changes) // 2, {})
-    return [with_schedule(spec, **change) for change in changes]
+    return [spec.rescheduled(**change) for change in changes]
 
 
 def lengths(iterations: int, spec: RunSpec) -> list[RunSpec]:
-    return [spec, with_schedule(spec, iterations=iterations)]
+    return [spec, spec.rescheduled(iterations=iterations)]
+
+
+def checked(given: Given, methods: Sequence[str]) -> Given:
+    """The settings that have values. Each must be in range, and mean something to a method."""
+    given = {name: values for name, values in given.items() if len(values)}
+    for name, values in given.items():
+        users = [m for m in methods if any(s.name == name for s in METHODS[m].settings)]
+        if not users:
+            raise ShakeoutError(f"{name} has no meaning for {' or '.join(methods)}")
+        for value in values:
+            filled(Regulariser, {"method": users[0]}, {name: value})
+    return given

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from ..conversion import Conversion, convert_layers
 from ..description import Regulariser
 from ..errors import ShakeoutError
 from ..files import StrPath, write_new_files
-from ..nets.conversion import Conversion, convert_layers
-from ..nets.defaults import filled
-from ..nets.graph import read_net
+from ..graph import read_net
+from ..stored import filled
 
 
 def convert(

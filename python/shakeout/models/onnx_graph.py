@@ -1,5 +1,6 @@
 """A trained Caffe net as an ONNX graph with a free batch size."""
 
+import itertools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -8,9 +9,10 @@ import numpy as np
 from onnx import TensorProto, checker, helper, numpy_helper
 
 from ..errors import ShakeoutError
-from ..nets.graph import make_plain
+from ..graph import make_plain
 
-OPSET = 13
+ML_DOMAIN = "ai.onnx.ml"
+OPSETS = {"": 13, ML_DOMAIN: 2}
 
 
 class Graph:
@@ -21,6 +23,7 @@ class Graph:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.value_of = {name: name for name in net.inputs}
+        self.inputs = [self.described(name, name) for name in net.inputs]
 
     def add(self, operator: str, *inputs: Any, **attributes: Any) -> str:
         """Inputs are names of values, or arrays."""
@@ -40,6 +43,10 @@ class Graph:
 
     def shape(self, blob: str) -> tuple[int, ...]:
         return tuple(self.net.blobs[blob].shape)
+
+    def described(self, name: str, blob: str) -> Any:
+        shape = ["batch", *self.shape(blob)[1:]]
+        return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
 
 
 def require(holds: object, layer: Any, what: str) -> None:
@@ -133,6 +140,21 @@ def flatten(graph: Graph, layer: Any, x: str) -> str:
     return graph.add("Flatten", x)
 
 
+def concat(graph: Graph, layer: Any) -> list[str]:
+    require(not layer.concat_param.HasField("concat_dim"), layer, "with axis")
+    values = (graph.value_of[blob] for blob in layer.bottom)
+    return [graph.add("Concat", *values, axis=layer.concat_param.axis)]
+
+
+def slices(graph: Graph, layer: Any) -> list[str]:
+    param = layer.slice_param
+    require(param.axis > 0 and not param.HasField("slice_dim"), layer, "with an axis above 0")
+    ends = np.cumsum([0, *(graph.shape(top)[param.axis] for top in layer.top)])[:, None]
+    x = graph.value_of[layer.bottom[0]]
+    return [graph.add("Slice", x, *span, [param.axis]) for span in itertools.pairwise(ends)]
+
+
+JUNCTIONS = {"Concat": concat, "Slice": slices}  # These give a value for each top.
 Converter = Callable[[Graph, Any, str], str]
 CONVERTERS: dict[str, Converter] = {
     "Bias": affine,
@@ -154,6 +176,8 @@ CONVERTERS: dict[str, Converter] = {
 
 def check_supported(net: Any) -> None:
     for layer in net.layer:
+        if layer.type in JUNCTIONS:
+            continue
         if layer.type != "Input" and layer.type not in CONVERTERS:
             advice = "" if layer.bottom else "; export the deploy net, which has an Input layer"
             raise ShakeoutError(
@@ -163,30 +187,27 @@ def check_supported(net: Any) -> None:
         require(layer.type == "Input" or has_one_each, layer, "with one bottom and one top")
 
 
-def to_onnx(net: Any, saved: Any, metadata: Mapping[str, Sequence[str]]) -> Any:
-    graph = Graph(net)
+def to_onnx(graph: Graph, saved: Any, metadata: Mapping[str, Sequence[str]]) -> Any:
     for layer in saved.layer:
         make_plain(layer)
-        if layer.type != "Input":
+        if layer.type in JUNCTIONS:
+            graph.value_of |= zip(layer.top, JUNCTIONS[layer.type](graph, layer), strict=True)
+        elif layer.type != "Input":
             value = CONVERTERS[layer.type](graph, layer, graph.value_of[layer.bottom[0]])
             graph.value_of |= dict.fromkeys(layer.top, value)
-    outputs = {f"{name}_out" if name in net.inputs else name: name for name in net.outputs}
+    taken = {each.name for each in graph.inputs}
+    outputs = {f"{name}_out" if name in taken else name: name for name in graph.net.outputs}
     graph.nodes += [
         helper.make_node("Identity", [graph.value_of[blob]], [name])
         for name, blob in outputs.items()
     ]
-
-    def described(name: str, blob: str) -> Any:
-        return helper.make_tensor_value_info(
-            name, TensorProto.FLOAT, ["batch", *graph.shape(blob)[1:]]
-        )
-
+    opsets = {node.domain: OPSETS[node.domain] for node in graph.nodes}
     model = helper.make_model_gen_version(
         helper.make_graph(
-            graph.nodes, saved.name or "net", [described(name, name) for name in net.inputs],
-            [described(*pair) for pair in outputs.items()], graph.constants,
+            graph.nodes, saved.name or "net", graph.inputs,
+            [graph.described(*pair) for pair in outputs.items()], graph.constants,
         ),
-        opset_imports=[helper.make_opsetid("", OPSET)],
+        opset_imports=[helper.make_opsetid(*pair) for pair in opsets.items()],
         producer_name="shakeout-caffe",
     )  # fmt: skip
     helper.set_model_props(model, {name: json.dumps(values) for name, values in metadata.items()})

@@ -1,76 +1,114 @@
 """A trained run's answers for new examples."""
 
-import os
+import logging
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
-import caffe
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from ..data.formats import read_examples
-from ..data.own import conformed
-from ..data.raw import from_arrays
+from ..data import DataSource, Examples
+from ..data.labels import typed_label
+from ..data.loading import is_path, read_like
+from ..data.own import as_examples
+from ..description import LabelType
 from ..errors import ShakeoutError
 from ..files import StrPath
 from ..report.csv_text import as_csv
-from ..training.evaluation import Evaluator
+from ..training.devices import with_own_random_stream
+from ..training.model import Model
+
+log = logging.getLogger("shakeout")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Prediction:
-    """`probabilities` has a row for each example and a column for each class. `spread`, of the
-    same shape, is their standard deviation over the noisy passes, where those were asked for."""
+    """`outputs` has a row for each example, and a column for each class or, in a regression, one
+    column. `spread`, of the same shape, is their standard deviation over the noisy passes, where
+    those were asked for."""
 
-    examples: tuple[str, ...]
+    examples: tuple[Any, ...]
     classes: tuple[str, ...]
-    probabilities: NDArray[np.float64]
+    outputs: NDArray[np.float64]
     spread: NDArray[np.float64] | None
+    label_type: LabelType = "str"
 
     @property
-    def labels(self) -> list[str]:
-        return [self.classes[best] for best in self.probabilities.argmax(axis=1)]
+    def probabilities(self) -> NDArray[np.float64]:
+        if not self.classes:
+            raise ShakeoutError("a regression has no probabilities: its answers are `labels`")
+        return self.outputs
+
+    @property
+    def labels(self) -> list[Any]:
+        """The likeliest classes, of the type that they were given in; or the predicted numbers."""
+        if not self.classes:
+            return list(self.outputs[:, 0].tolist())
+        given = [typed_label(name, self.label_type) for name in self.classes]
+        return [given[best] for best in self.outputs.argmax(axis=1)]
+
+    def columns(self) -> dict[str, Any]:
+        columns = {f"p({name})": self.outputs[:, n] for n, name in enumerate(self.classes)}
+        if self.spread is not None:
+            names = [f"std({name})" for name in self.classes] or ["std"]
+            columns |= zip(names, self.spread.T, strict=True)
+        return columns
 
     def csv(self) -> str:
-        header = ["example", "prediction", *(f"p({name})" for name in self.classes)]
-        numbers = self.probabilities
-        if self.spread is not None:
-            header += [f"std({name})" for name in self.classes]
-            numbers = np.hstack([numbers, self.spread])
-        rows = zip(self.examples, self.labels, numbers, strict=True)
-        return as_csv(header, ([name, label, *values.tolist()] for name, label, values in rows))
+        # Numbers in full: the six digits of the other columns would round a price.
+        labels = self.labels if self.classes else map(np.float32, self.labels)
+        numbers = self.columns()
+        rows = zip(self.examples, map(str, labels), *numbers.values(), strict=True)
+        return as_csv(["example", "prediction", *numbers], rows)
+
+    def to_frame(self) -> Any:
+        """As a pandas DataFrame. For the rows of a DataFrame, it has their index."""
+        import pandas  # Slow to import.
+
+        frame = pandas.DataFrame({"prediction": self.labels} | self.columns())
+        return frame.set_axis(pandas.Index(self.examples))
+
+    def __repr__(self) -> str:
+        first = ", ".join(f"{x!r}" if self.classes else f"{x:.6g}" for x in self.labels[:5])
+        count = len(self.examples)
+        return f"Prediction({count:,} examples: {first}{', ...' * (count > 5)})"
+
+
+def mean_and_spread(
+    model: Model, examples: Examples, samples: int | None
+) -> tuple[NDArray[np.float64], NDArray[np.float64] | None]:
+    values = model.inputs(examples).images
+    mean = model.outputs(values).astype(np.float64)
+    squares = np.zeros_like(mean)
+    for count in range(2, (samples or 1) + 1):  # Welford's update.
+        change = model.outputs(values) - mean
+        mean += change / count
+        squares += change**2 * (count - 1) / count
+    return mean, np.sqrt(squares / (samples - 1)) if samples else None
 
 
 def predict(
-    run: StrPath, data: StrPath | ArrayLike, *, samples: int | None = None, seed: int = 0
+    run: StrPath, data: DataSource, *, samples: int | None = None, seed: int = 0
 ) -> Prediction:
     """With `samples`, averages that many passes with the run's noise on. Labels are not needed."""
     if samples is not None and samples < 2:
         raise ShakeoutError("samples must be at least 2, to have a spread")
-    evaluator = Evaluator.of_run(run, noisy=samples is not None)
-    trained_on = evaluator.spec.data
-    if evaluator.reconstructs:
+    model = with_own_random_stream(seed, lambda: Model.of_run(run, noisy=samples is not None))
+    trained_on = model.spec.data
+    if not model.spec.task.has_labels:
         raise ShakeoutError(f"{run} is an autoencoder, which predicts no class")
-    if isinstance(data, str | os.PathLike):
-        raw = conformed(
-            read_examples(Path(data), None, trained_on.columns, labelled=False)[0], trained_on, data
-        )
-    else:
-        raw = conformed(from_arrays(data, None), trained_on, "the array")
-    names = raw.names or tuple(str(row + 1) for row in range(len(raw.values)))
-
-    caffe.set_random_seed(seed % 2**32)
-    mean = evaluator.outputs(raw.values).astype(np.float64)
-    squares = np.zeros_like(mean)
-    for count in range(2, (samples or 1) + 1):  # Welford's update.
-        change = evaluator.outputs(raw.values) - mean
-        mean += change / count
-        squares += change**2 * (count - 1) / count
+    raw = read_like(data, trained_on, labelled=False)
+    examples = as_examples(raw, trained_on, data if is_path(data) else "the array")
+    names = raw.names or tuple(str(row + 1) for row in range(len(examples)))
+    for column, rows in model.encoding.unknown_in(examples).items() if model.encoding else ():
+        log.warning(
+            "Column '%s': %d of %d rows have a category that was rare or absent in training.",
+            trained_on.columns[column], rows, len(examples),
+        )  # fmt: skip
+    mean, spread = with_own_random_stream(seed, lambda: mean_and_spread(model, examples, samples))
     finite = np.isfinite(mean).all(axis=1)
     if not finite.all():
         raise ShakeoutError(
             f"example {names[finite.argmin()]} is so far out of range that it has no answer"
         )
-    return Prediction(
-        names, trained_on.classes, mean, np.sqrt(squares / (samples - 1)) if samples else None
-    )
+    return Prediction(names, trained_on.classes, mean, spread, trained_on.label_type)

@@ -12,8 +12,8 @@ from ..files import StrPath
 from .custom import read_body
 from .stack import Stack
 
-PIXEL_SCALE = 1 / 255
 MLP_WIDTHS = (256, 256)
+TABLE_WIDTHS = (128,)
 
 
 def autoencoder(net: Stack, outputs: int) -> None:
@@ -70,7 +70,6 @@ class Architecture:
     epochs: int
     iteration_range: tuple[int, int] = (1, 2**31 - 1)
     policy: Literal["step", "poly"] = "step"
-    reconstructs: bool = False
     subtracts_mean: bool = False  # Otherwise pixels are scaled to [0, 1].
     body: str | None = None  # A user's layers, in place of `build`.
 
@@ -79,8 +78,7 @@ ARCHITECTURES = {
     net.name: net
     for net in (
         Architecture("autoencoder", autoencoder, "mnist", learning_rate=0.01, weight_decay=0.01,
-                     c=0.5, epochs=16, iteration_range=(8_000, 8_000), policy="poly",
-                     reconstructs=True),
+                     c=0.5, epochs=16, iteration_range=(8_000, 8_000), policy="poly"),
         Architecture("fc4096", fc4096, "mnist", learning_rate=0.1, weight_decay=5e-4,
                      c=0.01, epochs=60, iteration_range=(1_500, 12_000)),
         Architecture("lenet", lenet, "mnist", learning_rate=0.03, weight_decay=5e-4,
@@ -99,9 +97,10 @@ def choose_net(net: StrPath | None, widths: Sequence[int], data: DataSpec) -> Ne
     if widths and name != "mlp":
         raise ShakeoutError("widths apply only to the net mlp")
     if name == "mlp":
-        if not 1 <= len(widths or MLP_WIDTHS) <= 100 or not all(0 < w < 2**31 for w in widths):
+        widths = widths or (TABLE_WIDTHS if data.is_table else MLP_WIDTHS)
+        if len(widths) > 100 or not all(0 < w < 2**31 and w % 1 == 0 for w in widths):
             raise ShakeoutError("give from 1 to 100 widths, each at least 1")
-        return NetChoice(name=name, widths=tuple(widths or MLP_WIDTHS))
+        return NetChoice(name=name, widths=tuple(map(int, widths)))
     if name in ARCHITECTURES:
         if name != "fc4096" and (
             data.shape[1:] == (1, 1) or (name == "autoencoder" and data.kind != "pixels")

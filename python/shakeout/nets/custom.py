@@ -5,11 +5,10 @@ from typing import Any
 from caffe.proto import caffe_pb2
 from google.protobuf import text_format
 
-from ..description import Regulariser
+from ..conversion import is_convertible
 from ..errors import ShakeoutError
 from ..files import StrPath
-from .conversion import convert_layers, is_convertible
-from .graph import make_plain, read_net, remove_dropout, rename
+from ..graph import make_plain, read_net, rename
 
 INPUT, OUTPUT = "body/input", "body/output"
 ENDINGS = ("Accuracy", "Softmax", "ArgMax", "Silence")
@@ -58,16 +57,8 @@ def read_body(path: StrPath) -> str:
     return str(net)
 
 
-def body_layers(body: str, regulariser: Regulariser, bottom: str, top: str) -> Any:
+def body_layers(body: str, bottom: str, top: str) -> Any:
     layers = text_format.Parse(body, caffe_pb2.NetParameter()).layer
-    for index in reversed([i for i, layer in enumerate(layers) if layer.type == "Dropout"]):
-        layers[index].dropout_param.dropout_ratio = regulariser.tau
-        if regulariser.method not in ("dropout", "shakeout"):
-            remove_dropout(layers, index)
-    if regulariser.method == "shakeout":
-        conversion = convert_layers(layers, regulariser.tau, regulariser.c, regulariser.k)
-        if not conversion.changed:
-            raise ShakeoutError(f"Shakeout has no place in this net. {'. '.join(conversion.left)}")
     rename(layers, INPUT, bottom)
     rename(layers, OUTPUT, top)
     return layers

@@ -1,65 +1,71 @@
 """Fills in the settings that a user left out, and refuses those that cannot apply."""
 
 import math
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
-
-from ..description import SETTINGS_OF_METHOD, Method, Regulariser, Schedule
-from ..errors import ShakeoutError, explain, look_up
+from ..description import DataSpec, NetChoice, Regulariser, Schedule
+from ..errors import ShakeoutError, look_up
+from ..methods import METHODS, Scale
+from ..stored import filled
 from .architectures import Architecture
+from .solvers import SOLVER_FIELDS
 
-METHODS: dict[str, Method] = {method: method for method in SETTINGS_OF_METHOD}
 BATCH_SIZE = 100
-
-M = TypeVar("M", bound=BaseModel)
-
-
-def filled(kind: type[M], defaults: dict[str, Any], given: dict[str, Any]) -> M:
-    try:
-        return kind(
-            **defaults | {name: value for name, value in given.items() if value is not None}
-        )
-    except ValidationError as error:
-        raise ShakeoutError(explain(error)) from None
+ADAPTIVE_RATES = {"adam": 0.002, "rmsprop": 0.001}
+TABLE_BATCH_SIZES = {1_000: 64, 20_000: 128, 80_000: 256, math.inf: 512}  # Below so many rows.
+TABLE_EPOCHS = 200
+TABLE_ITERATION_RANGE = (1_000, 12_000)
 
 
-def choose_regulariser(net: Architecture, method: str, **given: float | None) -> Regulariser:
-    name = look_up("method", method, METHODS)
-    used = SETTINGS_OF_METHOD[name]
-    for setting, value in given.items():
-        if value is not None and setting not in used:
-            raise ShakeoutError(f"{setting} has no meaning for the method {name}")
-    usual = {"tau": 0.5, "c": net.c, "k": 1, "l1": 1e-5, "l2": 1e-3, "prior": 1e-6}
-    return filled(
-        Regulariser, {"method": name} | {setting: usual[setting] for setting in used}, given
-    )
+def follows_table_recipe(net: NetChoice, data: DataSpec) -> bool:
+    return data.is_table and bool(net.widths)
+
+
+def scale_of(net: NetChoice, size: int) -> Scale:
+    return Scale(size, 1 / math.sqrt(max(net.widths, default=256)))
+
+
+def choose_regulariser(
+    net: Architecture, method: str, table_scale: Scale | None = None, **given: float | None
+) -> Regulariser:
+    """With `table_scale`, the defaults are where a search on a table starts."""
+    definition = look_up("method", method, METHODS)
+    usual = {s.name: net.c if s.name == "c" else s.default for s in definition.settings}
+    for setting in definition.settings:
+        if table_scale and setting.start:
+            usual[setting.name] = setting.nearest_rung(setting.start(table_scale))
+    for name, value in given.items():
+        if value is not None and name not in usual:
+            raise ShakeoutError(f"{name} has no meaning for the method {definition.name}")
+    return filled(Regulariser, {"method": definition.name} | usual, given)
+
+
+def table_batch_size(size: int) -> int:
+    return next(batch for below, batch in TABLE_BATCH_SIZES.items() if size < below)
 
 
 def choose_schedule(
-    net: Architecture,
-    size: int,
-    iterations: int | None = None,
-    batch_size: int | None = None,
-    learning_rate: float | None = None,
-    weight_decay: float | None = None,
+    net: Architecture, size: int, for_table: bool = False, **given: float | str | None
 ) -> Schedule:
-    fewest, most = net.iteration_range
-    batch = batch_size or min(BATCH_SIZE, size)
-    defaults = {
-        "policy": net.policy,
-        "iterations": min(max(math.ceil(net.epochs * size / batch), fewest), most),
-        "batch_size": batch,
-        "learning_rate": net.learning_rate,
-        "momentum": 0.9,
-        "weight_decay": net.weight_decay,
-    }
-    given = {
-        "iterations": iterations,
-        "batch_size": batch_size,
-        "learning_rate": learning_rate,
-        "weight_decay": weight_decay,
-    }
+    """`given` may hold any field of a Schedule. Given iterations are all trained."""
+    solver = str(given.pop("solver", None) or ("adam" if for_table else "sgd"))
+    solver = look_up("solver", solver, {name: name for name in SOLVER_FIELDS})
+    epochs, (fewest, most) = (
+        (TABLE_EPOCHS, TABLE_ITERATION_RANGE) if for_table else (net.epochs, net.iteration_range)
+    )
+    batch: Any = given.get("batch_size") or min(
+        table_batch_size(size) if for_table else BATCH_SIZE, size
+    )
     if batch > size:
         raise ShakeoutError(f"batch_size {batch} is larger than the {size} training examples")
+    defaults = {
+        "solver": solver,
+        "policy": "averaged" if for_table else net.policy,
+        "stops_early": for_table and given.get("iterations") is None,
+        "iterations": min(max(math.ceil(epochs * size / batch), fewest), most),
+        "batch_size": batch,
+        "learning_rate": ADAPTIVE_RATES.get(solver, net.learning_rate),
+        "momentum": 0 if solver == "rmsprop" else 0.9,
+        "weight_decay": net.weight_decay,
+    }
     return filled(Schedule, defaults, given)

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from ..data.databases import MEAN_FILE
 from ..data.sources import SOURCES
-from ..description import PAPER_METHODS
 from ..errors import look_up
 from ..files import StrPath, write_new_files
+from ..methods import PAPER_METHODS
 from .architectures import ARCHITECTURES
 from .defaults import choose_regulariser, choose_schedule
-from .prototxt import TEST_BATCH_SIZE, Feed, NetPlan, solver
+from .prototxt import TEST_BATCH_SIZE, Feed, NetPlan
+from .solvers import solver_message
 
 
 def write_net(
@@ -44,11 +45,11 @@ def write_net(
     messages = {
         train_file: plan.training_net(feed),
         deploy_file: plan.deploy_net(),
-        solver_file: solver(
+        solver_file: solver_message(
             schedule,
             noise,
-            train_file,
-            Path("snapshots", f"{architecture.name}_{noise.method}"),
+            net=str(train_file),
+            snapshot_prefix=f"snapshots/{architecture.name}_{noise.method}",
             random_seed=1,
             display=100,
             average_loss=100,

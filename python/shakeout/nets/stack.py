@@ -4,15 +4,16 @@ from typing import Any
 
 from caffe import layers, params
 
-from ..description import Regulariser
+from ..graph import INPUT_NOISE
 
 
 class Stack:
-    """Layers with weights are named alike under every method, so that weights move freely."""
+    """Dropout layers mark the places for noise, which the method then rewrites. So layers with
+    weights are named alike under every method, and weights move freely."""
 
-    def __init__(self, spec: Any, noise: Regulariser) -> None:
+    def __init__(self, spec: Any) -> None:
         self.spec = spec
-        self.noise = noise
+        self.marks = 0
         self.top = spec.data
 
     def add(self, name: str, layer: Any) -> None:
@@ -36,21 +37,16 @@ class Stack:
         decay: float = 1,
     ) -> None:
         """With `noisy`, the method's noise acts on this layer's input."""
-        noise = self.noise
-        kind, extra = layers.InnerProduct, {}
-        if noisy and noise.method == "dropout":
+        if noisy:
+            self.marks += 1
             in_place = self.top is not self.spec.data  # The data may also be the target.
-            self.add("noise", layers.Dropout(self.top, dropout_ratio=noise.tau, in_place=in_place))
-        elif noisy and noise.method == "shakeout":
-            kind = layers.Shakeout
-            extra = {
-                "dropout_ratio": noise.tau,
-                "shakeout_scale": noise.c,
-                "tanh_smooth_scale": noise.k,
-                "operate_layer_type": "InnerProduct",
-            }
+            mark = "noise" if self.marks == 1 else f"noise{self.marks}"
+            self.add(mark, layers.Dropout(self.top, in_place=in_place))
         inner = {"num_output": units, "weight_filler": filler(std)}
-        self.add(name, kind(self.top, param=rates(decay), inner_product_param=inner, **extra))
+        self.add(name, layers.InnerProduct(self.top, param=rates(decay), inner_product_param=inner))
+
+    def mark_input(self) -> None:
+        self.add(INPUT_NOISE, layers.Dropout(self.top))
 
     def relu(self, name: str) -> None:
         self.add(name, layers.ReLU(self.top, in_place=True))

@@ -5,7 +5,8 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
-NUMBER = re.compile(r"[-+]?\d+\.?\d*([eE][-+]?\d+)?")
+# A number, or signs alone, as in + or +/-: neither names anything that could be run.
+HARMLESS = re.compile(r"[-+]?\d+\.?\d*([eE][-+]?\d+)?|[-+][-+/]*")
 
 
 def cell(value: object) -> object:
@@ -14,7 +15,7 @@ def cell(value: object) -> object:
     if (
         isinstance(value, str)
         and value.startswith(tuple("=+-@\t\r"))
-        and not NUMBER.fullmatch(value)
+        and not HARMLESS.fullmatch(value)
     ):
         return f"'{value}"
     return value

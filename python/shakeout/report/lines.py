@@ -1,16 +1,16 @@
 """One line for each run: all that tables and their figures are drawn from."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
 from pydantic import ValidationError
 
-from ..description import Method
 from ..errors import ShakeoutError, explain
 from ..record import RunRecord
 from ..stored import Stored
+from ..tasks import Metric
 from .csv_text import as_csv
 
 
@@ -20,7 +20,7 @@ class RunLine(Stored):
     run: str
     role: Literal["validation", "final"]
     size: int
-    method: Method
+    method: str
     tau: float
     c: float
     l1: float
@@ -36,22 +36,41 @@ class RunLine(Stored):
     seconds: float
 
     @classmethod
-    def of(cls, record: RunRecord) -> "RunLine":
+    def of(cls, record: RunRecord, **more: Any) -> Self:
         spec = record.spec
         return cls(
-            run=spec.name,
+            run=record.name,
             role="final" if spec.score_test else "validation",
             size=spec.size,
             seed=spec.seeds.subset,
             seconds=round(record.seconds.total, 1),
-            **spec.regulariser.model_dump(exclude={"k"}),
+            **spec.regulariser.model_dump(include=set(cls.model_fields)),
             **spec.schedule.model_dump(include={"learning_rate", "weight_decay", "iterations"}),
             **record.model_dump(include={"validation_error", "test_error", "divergence"}),
+            **more,
         )
 
 
-def lines_csv(lines: Iterable[RunLine]) -> str:
-    return as_csv(RunLine.model_fields, (list(line.model_dump().values()) for line in lines))
+class ComparedLine(RunLine):
+    """The scores are by the comparison's metric."""
+
+    input_tau: float
+    fold: int | None
+    validation_score: float | None
+    test_score: float | None
+
+    @classmethod
+    def scored(cls, record: RunRecord, metric: Metric) -> Self:
+        return cls.of(
+            record,
+            fold=record.spec.folds.test,
+            validation_score=record.validation_scores.get(metric.name),
+            test_score=record.test_scores.get(metric.name),
+        )
+
+
+def lines_csv(lines: Sequence[RunLine]) -> str:
+    return as_csv(type(lines[0]).model_fields, (list(line.model_dump().values()) for line in lines))
 
 
 def read_lines(path: Path) -> list[RunLine]:

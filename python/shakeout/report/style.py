@@ -4,17 +4,16 @@ import io
 
 from matplotlib.figure import Figure
 
-# Okabe and Ito's colours, which stay apart under colour blindness.
-COLOURS = {
-    "bp": "#666666",
-    "dropout": "#0072B2",
-    "shakeout": "#D55E00",
-    "l1": "#009E73",
-    "l2": "#56B4E9",
-    "elastic-net": "#CC79A7",
-    "early-stopping": "#000000",
-    "soft-weight-sharing": "#E69F00",
-}
+from ..methods import METHODS
+from .outputs import DPI
+
+COLOURS = {name: method.colour for name, method in METHODS.items()}
+
+
+def tick_label(text: str) -> str:
+    """A user's text, short, and never taken for a formula."""
+    text = " ".join(text.split())
+    return (text if len(text) <= 32 else text[:31] + "…").replace("$", r"\$")
 
 
 def new_figure(title: str, width: float, height: float = 3.9) -> Figure:
@@ -27,5 +26,5 @@ def png(figure: Figure) -> bytes:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=110, metadata={"Software": None})
+    figure.savefig(content, format="png", dpi=DPI, metadata={"Software": None})
     return content.getvalue()

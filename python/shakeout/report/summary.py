@@ -7,8 +7,7 @@ from dataclasses import astuple, dataclass, fields
 
 from .csv_text import as_csv
 from .lines import RunLine
-
-CONFIDENCE = 0.95
+from .verdict import CONFIDENCE
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,22 @@ class SummaryRow:
     prior: float
     learning_rate: float
     weight_decay: float
+
+
+@dataclass(frozen=True)
+class ComparedRow(SummaryRow):
+    """Here `low` to `high` also covers the draw of the test examples, as the score's interval does.
+    The rank counts the constant predictor too."""
+
+    input_tau: float
+    settings: str
+    metric: str
+    score: float | None
+    score_low: float | None
+    score_high: float | None
+    rank: int | None
+    constant_score: float
+    constant_error: float
 
 
 def paired_difference(
@@ -77,21 +92,6 @@ def summarise(lines: Iterable[RunLine]) -> list[SummaryRow]:
     return rows
 
 
-def summary_csv(rows: Iterable[SummaryRow]) -> str:
-    return as_csv([field.name for field in fields(SummaryRow)], map(astuple, rows))
-
-
-def verdict(rows: Sequence[SummaryRow]) -> str | None:
-    """On Shakeout against Dropout, where the rows have both."""
-    row = next((row for row in rows if row.method == "shakeout"), None)
-    if row is None or row.minus_dropout is None:
-        return None
-    difference = f"Shakeout minus Dropout is {row.minus_dropout:+.2f} points"
-    if row.low is None or row.high is None:
-        return f"One pair of runs cannot tell them apart: {difference}. Use more seeds."
-    evidence = f"{difference} (95% interval over seeds: {row.low:+.2f} to {row.high:+.2f})"
-    if row.high < 0:
-        return f"Shakeout beats Dropout here: {evidence}."
-    if row.low > 0:
-        return f"Dropout beats Shakeout here: {evidence}."
-    return f"No clear difference: {evidence}."
+def summary_csv(rows: Sequence[SummaryRow]) -> str:
+    header = [field.name for field in fields(rows[0] if rows else SummaryRow)]
+    return as_csv(header, map(astuple, rows))

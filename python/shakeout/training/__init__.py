@@ -2,7 +2,7 @@
 
 from .describe import describe_run
 from .evaluation import Score, evaluate
-from .run import train
+from .run import resume, train
 from .sweep import Estimate, Sweeper
 
-__all__ = ["Estimate", "Score", "Sweeper", "describe_run", "evaluate", "train"]
+__all__ = ["Estimate", "Score", "Sweeper", "describe_run", "evaluate", "resume", "train"]

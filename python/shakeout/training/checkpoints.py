@@ -4,6 +4,8 @@ import shutil
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import AliasChoices, Field
+
 from ..record import CurvePoint, Timing
 from ..stored import Stored, read
 
@@ -11,12 +13,16 @@ PREFIX = "run"
 
 
 class Progress(Stored):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     iteration: int = 0
+    reached: int = 0  # The last of the curve's marks that has been dealt with.
     curve: tuple[CurvePoint, ...] = ()
     loss_sum: float = 0  # Since the curve's last point.
     seconds: Timing = Timing()
-    prior_moments: tuple[float, ...] = ()
+    # Format 1 has it under the name of the one method that had a state.
+    method_state: tuple[float, ...] = Field(
+        default=(), validation_alias=AliasChoices("method_state", "prior_moments")
+    )
 
 
 class Checkpoints:
@@ -28,15 +34,27 @@ class Checkpoints:
         self.best_weights = self.folder / "best.caffemodel"
         self.progress_file = self.folder / "progress.json"
 
-    def restore(self, solver: Any) -> Progress:
+    def average_file(self, iteration: int) -> Path:
+        return Path(f"{self.prefix}_iter_{iteration}.average")
+
+    def restore(self, solver: Any, average: Any, best: Any) -> Progress:
+        """`average` and `best` are nets, or None where the run keeps no such weights."""
         if not self.progress_file.exists():
             return Progress()
         progress = read(Progress, self.progress_file)
         solver.restore(f"{self.prefix}_iter_{progress.iteration}.solverstate")
+        if average:
+            average.copy_from(self.average_file(progress.iteration))
+        if best and progress.curve:
+            best.copy_from(self.best_weights)
         return progress
 
-    def save(self, solver: Any, progress: Progress) -> None:
+    def save(self, solver: Any, average: Any, best: Any, progress: Progress) -> None:
         solver.snapshot()
+        if average:
+            average.save(self.average_file(progress.iteration))
+        if best:
+            best.save(self.best_weights)
         progress.write(self.progress_file)
         for path in self.folder.glob(f"{PREFIX}_iter_*"):
             if path.stem != f"{PREFIX}_iter_{progress.iteration}":

@@ -12,13 +12,12 @@ from ..data import Dataset, dataset_of
 from ..description import RunSpec
 from ..errors import ShakeoutError
 from ..files import write_file
-from ..record import DEPLOY_FILE, RECORD_FILE, WEIGHTS_FILE
+from ..record import RECORD_FILE
 from .devices import running_on
 from .run import SPEC_FILE, train_on
 from .workers import Job
 
-# The record comes last: it marks the run as finished.
-RETURNED_FILES = (SPEC_FILE, DEPLOY_FILE, WEIGHTS_FILE, "caffe.log", RECORD_FILE)
+LEFT_BEHIND = (".lock", "train.prototxt", "solver.prototxt")  # They name the worker's files.
 CONNECT_SECONDS = 10
 
 
@@ -29,8 +28,8 @@ def train_remotely(
     threadpool_limits(1)
     with running_on(device), tempfile.TemporaryDirectory() as folder:
         train_on(dataset, spec, Path(folder), keep_weights)
-        paths = (Path(folder, name) for name in RETURNED_FILES)
-        return {path.name: path.read_bytes() for path in paths if path.exists()}
+        paths = (p for p in Path(folder).rglob("*") if p.is_file() and p.name not in LEFT_BEHIND)
+        return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
 def run_on_dask(jobs: Sequence[Job], scheduler: str) -> Iterator[tuple[Job, BaseException | None]]:
@@ -62,7 +61,8 @@ def run_on_dask(jobs: Sequence[Job], scheduler: str) -> Iterator[tuple[Job, Base
             except Exception as error:
                 yield job, error
                 continue
-            for name in filter(files.__contains__, RETURNED_FILES):
+            # The description marks the folder as a run's, and the record marks it as finished.
+            for name in sorted(files, key=lambda name: (name == RECORD_FILE) - (name == SPEC_FILE)):
                 write_file(job.folder / name, files[name])
             yield job, None
 

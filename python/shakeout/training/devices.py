@@ -1,12 +1,16 @@
 """Where a run computes: `cpu`, `gpu`, or `gpu:1` for the second card."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
 
 import caffe
 
 from ..errors import ShakeoutError
+
+T = TypeVar("T")
 
 
 def gpu_number(device: str) -> int | None:
@@ -32,6 +36,20 @@ def switch_to(gpu: int | None) -> None:
     else:
         caffe.set_device(gpu)
         caffe.set_mode_gpu()
+
+
+def with_own_random_stream(seed: int, work: Callable[[], T]) -> T:
+    """Caffe's stream belongs to a thread, so work in another leaves the caller's alone."""
+    gpu, threads = caffe.current_gpu(), caffe.num_threads()
+
+    def seeded() -> T:
+        switch_to(gpu)
+        caffe.set_num_threads(threads)
+        caffe.set_random_seed(seed % 2**32)
+        return work()
+
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(seeded).result()
 
 
 @contextmanager

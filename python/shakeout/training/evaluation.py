@@ -1,132 +1,61 @@
-"""A trained net's outputs and error, with each example counted exactly once."""
+"""A finished run's scores on labelled data."""
 
-import os
-import tempfile
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import caffe
-import numpy as np
-from numpy.typing import NDArray
-
-from ..data import DataSource, Examples, dataset_of, load_dataset
-from ..data.formats import read_examples
-from ..data.loading import published_name
-from ..data.own import conformed, numbered
-from ..data.raw import from_arrays
+from ..data import Dataset, DataSource, Examples, dataset_of, load_dataset
+from ..data.loading import published_name, read_like
+from ..data.own import as_examples
 from ..description import RunSpec
 from ..errors import ShakeoutError, look_up
 from ..files import StrPath
-from ..nets import architecture_of
-from ..nets.architectures import PIXEL_SCALE
-from ..nets.graph import read_net
 from ..progress import progress_bar
-from ..record import DEPLOY_FILE, read_record
+from ..record import REHEARSAL_FOLDER, read_record
+from .model import Model
 
-BATCH_SIZE = 200
+SPLITS = {name: name for name in ("train", "validation", "test")}
 
 
 @dataclass(frozen=True)
 class Score:
-    """`error` is the percentage misclassified or, for the autoencoder, 100 times the mean squared
-    error of a pixel in [0, 1]."""
+    """`error` is the percentage misclassified, the RMSE of a regression or, for the autoencoder,
+    100 times the mean squared error of a pixel in [0, 1]. `scores` has every metric of the task."""
 
     error: float
     examples: int
+    scores: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
 
+    def to_frame(self) -> Any:
+        import pandas  # Slow to import.
 
-class Evaluator:
-    """Runs a run's deploy net on raw examples; the caller gives `net` its weights."""
-
-    def __init__(self, deploy: Path, spec: RunSpec) -> None:
-        self.net: Any = caffe.Net(deploy, caffe.TEST)
-        self.spec = spec
-        self.reconstructs = architecture_of(spec.net).reconstructs
-        outputs, classes = self.net.blobs[self.net.outputs[0]].data[0].size, len(spec.data.classes)
-        if not self.reconstructs and (outputs != classes or len(self.net.outputs) > 1):
-            raise ShakeoutError(
-                f"the net must end in one layer with {classes} outputs, one for each class of "
-                f"{spec.data.name}; '{self.net.outputs[0]}' has {outputs}"
-            )
-
-    @classmethod
-    def of_run(cls, run: StrPath, noisy: bool = False) -> "Evaluator":
-        """With `noisy`, Dropout and Shakeout layers draw masks, as in training."""
-        record = read_record(run)
-        if record.weights_file is None:
-            raise ShakeoutError(
-                f"{run} has no weights: {record.divergence or 'they were not kept'}"
-            )
-        net = read_net(Path(run, DEPLOY_FILE))
-        noise_layers = [layer for layer in net.layer if layer.type in ("Dropout", "Shakeout")]
-        if noisy and not noise_layers:
-            raise ShakeoutError(
-                f"{run} was trained by {record.spec.regulariser}, which has no noise"
-            )
-        for layer in noise_layers:
-            layer.phase = caffe.TRAIN if noisy else caffe.TEST
-        with caffe.log_to(os.devnull), tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
-            print(net, file=file, flush=True)
-            evaluator = cls(Path(file.name), record.spec)
-            evaluator.net.copy_from(Path(run, record.weights_file))
-        return evaluator
-
-    def batches(self, values: NDArray[Any]) -> Iterator[tuple[slice, NDArray[np.float32]]]:
-        """Each output is overwritten by the next."""
-        blob = self.net.blobs["data"]
-        for start in range(0, len(values), BATCH_SIZE):
-            part = slice(start, min(start + BATCH_SIZE, len(values)))
-            blob.reshape(*values[part].shape)
-            blob.data[...] = values[part]
-            (output,) = self.net.forward().values()
-            yield part, output.reshape(len(output), -1)
-
-    def outputs(self, values: NDArray[Any]) -> NDArray[np.float32]:
-        return np.concatenate([output.copy() for _, output in self.batches(values)])
-
-    def error(self, examples: Examples, report: Callable[[int], None] = lambda done: None) -> float:
-        total = 0.0
-        for part, output in self.batches(examples.images):
-            if self.reconstructs:
-                pixels = examples.images[part].reshape(output.shape) * PIXEL_SCALE
-                total += float(np.square(output - pixels).mean(axis=1).sum())
-            else:
-                total += count_wrong(output, examples.labels[part])
-            report(part.stop)
-        return 100 * total / len(examples)
-
-
-def count_wrong(scores: NDArray[Any], labels: NDArray[Any]) -> int:
-    return int(
-        np.count_nonzero((scores.argmax(axis=1) != labels) | ~np.isfinite(scores).all(axis=1))
-    )
+        return pandas.DataFrame([self.scores | {"examples": self.examples}])
 
 
 def examples_to_score(
-    spec: RunSpec, split: str, data: DataSource | None, data_dir: StrPath | None
+    run: StrPath, spec: RunSpec, split: str, data: DataSource | None, data_dir: StrPath | None
 ) -> Examples:
-    if isinstance(data, tuple):
-        raw, name = from_arrays(*data), "the arrays"
-    elif isinstance(data, str | os.PathLike) and not published_name(data):
-        label = spec.data.origin.label if spec.data.origin else None
-        raw, name = read_examples(Path(data), label, spec.data.columns)[0], str(data)
-    else:
-        dataset = dataset_of(spec.data, data_dir) if data is None else load_dataset(data, data_dir)
-        if (dataset.spec.shape, dataset.spec.classes) != (spec.data.shape, spec.data.classes):
+    if data is not None and not published_name(data) and not isinstance(data, Dataset):
+        raw = read_like(data, spec.data)
+        name = data if isinstance(data, str | Path) else "the data"
+        if raw.labels is None:
+            raise ShakeoutError(f"{name} has no labels")
+        return as_examples(raw, spec.data, name)
+    dataset = dataset_of(spec.data, data_dir, run) if data is None else load_dataset(data, data_dir)
+    fields = {"shape", "classes", "columns", "column_kinds"}
+    if dataset.spec.model_dump(include=fields) != spec.data.model_dump(include=fields):
+        raise ShakeoutError(
+            f"{dataset.spec.name} and {spec.data.name} differ in shape, columns or classes"
+        )
+    if dataset.spec == spec.data:
+        if split == "test" and spec.learns_from == "all":
             raise ShakeoutError(
-                f"{dataset.spec.name} and {spec.data.name} differ in shape or classes"
+                f"{run} has learnt from every example: give new ones with --data, or use "
+                "--split validation"
             )
-        train = (
-            dataset.subset(spec.size, spec.seeds.subset)
-            if dataset.spec == spec.data
-            else dataset.train
-        )
-        return look_up(
-            "split", split, {"train": train, "validation": dataset.validation, "test": dataset.test}
-        )
-    return numbered(conformed(raw, spec.data, name), spec.data.classes, name)
+        dataset = dataset.seen_by(spec)
+    examples: Examples = getattr(dataset, split)
+    return examples
 
 
 def evaluate(
@@ -137,8 +66,14 @@ def evaluate(
     data_dir: StrPath | None = None,
     progress: bool = False,
 ) -> Score:
-    """Scores a run on a split of its own or a published set, or on all of a file or arrays."""
-    evaluator = Evaluator.of_run(run)
-    examples = examples_to_score(evaluator.spec, split, data, data_dir)
+    """Scores a run on a split of its own or a published set, or on all of a file or arrays.
+
+    A run that has learnt from its validation examples is scored on those by its rehearsal.
+    """
+    spec, split = read_record(run).spec, look_up("split", split, SPLITS)
+    by_rehearsal = spec.rehearsal and split == "validation" and data is None
+    model = Model.of_run(Path(run, REHEARSAL_FOLDER) if by_rehearsal else run)
+    examples = examples_to_score(run, spec, split, data, data_dir)
     with progress_bar("Scoring", len(examples), progress) as report:
-        return Score(evaluator.error(examples, report), len(examples))
+        scores = spec.task.scores(model.answers(examples, report), examples.labels)
+    return Score(scores[spec.task.error.name], len(examples), scores)

@@ -1,34 +1,37 @@
-"""One run: its description goes in, and its record comes out."""
+"""One run in a folder: its description goes in, and its record comes out."""
 
-import platform
-import time
-from collections.abc import Callable
-from importlib.metadata import version
+import io
+import logging
 from pathlib import Path
-from typing import Any
 
 import caffe
 import numpy as np
 from filelock import FileLock
 
-from .. import nets
-from ..data import Dataset, cached_lmdb, dataset_of, write_mean
-from ..data.databases import MEAN_FILE
+from ..data import Dataset, dataset_of
 from ..description import RunSpec
 from ..errors import ShakeoutError
 from ..files import StrPath, write_file
-from ..nets.graph import weight_layers
 from ..progress import progress_bar
-from ..record import DEPLOY_FILE, RECORD_FILE, WEIGHTS_FILE, Histogram, RunRecord, read_record
+from ..record import (
+    ANSWERS_FILE,
+    RECORD_FILE,
+    REHEARSAL_FOLDER,
+    WEIGHTS_FILE,
+    Provenance,
+    RunRecord,
+    read_record,
+)
 from ..stored import read
 from .checkpoints import Checkpoints
 from .devices import running_on
-from .evaluation import Evaluator
-from .loop import STEPS_PER_CALL, TrainingLoop
+from .fitting import Fit, fit
+from .provenance import provenance_of
 
 SPEC_FILE = "run.json"
+PROVENANCE_FILE = "provenance.json"
 LOCK_FILE = ".lock"
-HISTOGRAM_BINS = 101
+log = logging.getLogger("shakeout")
 
 
 def train(
@@ -42,30 +45,66 @@ def train(
 ) -> RunRecord:
     """Trains in the folder `out`. A stopped run carries on, and a finished one is read back."""
     with running_on(device):
-        dataset = dataset_of(spec.data, data_dir)
+        dataset = dataset_of(spec.data, data_dir, out)
         return train_on(dataset, spec, Path(out).absolute(), keep_weights, progress)
 
 
-def train_on(
-    dataset: Dataset, spec: RunSpec, run: Path, keep_weights: bool, progress: bool = False
+def resume(
+    run: StrPath, *, data_dir: StrPath | None = None, device: str = "cpu", progress: bool = False
 ) -> RunRecord:
-    """On this thread's device."""
-    started = time.monotonic()
+    """Carries a stopped run on as it was described, whichever release started it."""
+    if not Path(run, SPEC_FILE).is_file():
+        raise ShakeoutError(f"{run} holds no run to carry on: it has no {SPEC_FILE}")
+    spec = read(RunSpec, Path(run, SPEC_FILE))
+    with running_on(device):
+        dataset = dataset_of(spec.data, data_dir, run)
+        return train_on(dataset, spec, Path(run).absolute(), True, progress, as_started=True)
+
+
+def train_on(
+    dataset: Dataset,
+    spec: RunSpec,
+    run: Path,
+    keep_weights: bool,
+    progress: bool = False,
+    as_started: bool = False,
+) -> RunRecord:
+    """On this thread's device. With `as_started`, a change of arithmetic or code is no obstacle."""
     refuse_foreign_folder(run)
     run.mkdir(parents=True, exist_ok=True)
     with FileLock(run / LOCK_FILE):
-        claim(run, spec)
+        provenance = claim(run, spec, as_started)
         if is_finished(run, keep_weights):
             return read_record(run)
-        title = f"{spec.net.name}, {spec.regulariser.method}"
-        with (
-            caffe.log_to(run / "caffe.log"),
-            progress_bar(title, spec.schedule.iterations, progress) as report,
-        ):
-            record = fit(spec, dataset, run, keep_weights, started, report)
+        rehearsed = None
+        if spec.rehearsal:
+            folder = run / REHEARSAL_FOLDER
+            rehearsed = train_on(
+                dataset, spec.rehearsal, folder, keep_weights, progress, as_started
+            )
+        title = f"{spec.net.name}, {spec.regulariser.method}" + " (rehearsal)" * (
+            run.name == REHEARSAL_FOLDER
+        )
+        length = spec.schedule.iterations  # The most: a run that stops early jumps to the end.
+        with caffe.log_to(run / "caffe.log"), progress_bar(title, length, progress) as report:
+            fitted = fit(spec, dataset, rehearsed, run, report)
+            report(length)
+        record = fitted.record.model_copy(update={"provenance": provenance})
+        if keep_weights and fitted.model:
+            save(fitted, run)
+            record = record.model_copy(update={"weights_file": WEIGHTS_FILE})
         record.write(run / RECORD_FILE)
         Checkpoints(run).discard()
         return record
+
+
+def save(fitted: Fit, run: Path) -> None:
+    assert fitted.model
+    if fitted.test_answers is not None:
+        content = io.BytesIO()
+        np.save(content, fitted.test_answers)
+        write_file(run / ANSWERS_FILE, content.getvalue())
+    fitted.model.save(run)  # Last, as its weights say that the rest is there.
 
 
 def is_finished(run: Path, needs_weights: bool) -> bool:
@@ -80,92 +119,27 @@ def refuse_foreign_folder(run: Path) -> None:
         raise ShakeoutError(f"{run} holds files that are not a run's: choose a new or empty folder")
 
 
-def claim(run: Path, spec: RunSpec) -> None:
+def claim(run: Path, spec: RunSpec, as_started: bool) -> Provenance | None:
+    """Returns the run's provenance, which one from format 1 does not have."""
+    now = provenance_of(spec, "cpu" if caffe.current_gpu() is None else "gpu")
     if not (run / SPEC_FILE).exists():
         spec.write(run / SPEC_FILE)
-    stored = read(RunSpec, run / SPEC_FILE).identity()
-    if changed := [name for name, value in spec.identity().items() if stored[name] != value]:
+    stored, wanted = read(RunSpec, run / SPEC_FILE).identity(), spec.identity()
+    if changed := [name for name in stored | wanted if stored.get(name) != wanted.get(name)]:
         raise ShakeoutError(
             f"{run} holds a run with another {', '.join(changed)}: choose another folder"
+            + ", or carry that run on with --resume" * (not is_finished(run, False))
         )
-
-
-def write_caffe_files(spec: RunSpec, dataset: Dataset, run: Path) -> Path:
-    """Writes the nets, the mean and the solver, and returns the solver's path."""
-    subset = dataset.subset(spec.size, spec.seeds.subset)
-    plan = nets.NetPlan(nets.architecture_of(spec.net), spec.regulariser, spec.data, subset)
-    feed = nets.Feed(
-        cached_lmdb(subset), run / MEAN_FILE, spec.schedule.batch_size, order_seed=spec.seeds.order
-    )
-    if plan.architecture.subtracts_mean:
-        write_mean(subset, feed.mean)
-    net_file, solver_file = run / "train.prototxt", run / "solver.prototxt"
-    write_file(net_file, str(plan.training_net(feed)))
-    write_file(run / DEPLOY_FILE, str(plan.deploy_net()))
-    solver = nets.solver(
-        spec.schedule,
-        spec.regulariser,
-        net_file,
-        Checkpoints(run).prefix,
-        gpu=caffe.current_gpu(),
-        random_seed=spec.seeds.weights,
-        noise_seed=spec.seeds.noise,
-        display=100,
-        average_loss=STEPS_PER_CALL,
-    )
-    write_file(solver_file, str(solver))
-    return solver_file
-
-
-def fit(
-    spec: RunSpec,
-    dataset: Dataset,
-    run: Path,
-    keep_weights: bool,
-    started: float,
-    report: Callable[[int], None],
-) -> RunRecord:
-    solver_file = write_caffe_files(spec, dataset, run)
-    evaluator = Evaluator(run / DEPLOY_FILE, spec)
-    solver = caffe.get_solver(solver_file)
-    evaluator.net.share_with(solver.net)
-    loop = TrainingLoop(solver, Checkpoints(run), evaluator, dataset.validation, started)
-    outcome: dict[str, Any] = {}
-    try:
-        loop.run(report)
-        outcome["weight_histogram"] = histogram(evaluator)
-        outcome["validation_error"] = loop.measure(dataset.validation)
-        if spec.score_test:
-            outcome["test_error"] = loop.measure(dataset.test)
-        if keep_weights:
-            evaluator.net.save(run / WEIGHTS_FILE)
-            outcome["weights_file"] = WEIGHTS_FILE
-    except caffe.DivergenceError as error:
-        outcome = {"divergence": str(error)}
-    gpu = caffe.current_gpu()
-    return RunRecord(
-        spec=spec,
-        data_digest=dataset.digest,
-        versions={
-            "shakeout-caffe": version("shakeout-caffe"),
-            "caffe": caffe.__version__,
-            "python": platform.python_version(),
-            "numpy": np.__version__,
-        },
-        device="cpu" if gpu is None else caffe.gpu_name(gpu),
-        threads=caffe.num_threads(),
-        seconds=loop.seconds(),
-        curve=tuple(loop.curve),
-        **outcome,
-    )
-
-
-def histogram(evaluator: Evaluator) -> Histogram:
-    net = evaluator.net
-    layer = weight_layers(net)[0 if evaluator.reconstructs else -1]
-    if not all(np.isfinite(blob.data).all() for blobs in net.params.values() for blob in blobs):
-        raise caffe.DivergenceError("the last iteration left weights that are not finite")
-    weights = net.params[layer][0].data.astype(np.float64)
-    limit = float(np.quantile(np.abs(weights), 0.999)) or 1.0
-    counts, edges = np.histogram(weights, HISTOGRAM_BINS, (-limit, limit))
-    return Histogram(limit=limit, density=tuple(counts / weights.size / np.diff(edges)))
+    if not (run / PROVENANCE_FILE).exists():
+        if (run / RECORD_FILE).exists() or Checkpoints(run).progress_file.exists():
+            log.warning("%s was made by an earlier release, whose arithmetic may differ.", run)
+            return None
+        now.write(run / PROVENANCE_FILE)
+    then = read(Provenance, run / PROVENANCE_FILE)
+    changed = [name.replace("_", " ") for name, value in now if getattr(then, name) != value]
+    if changed and not as_started:
+        raise ShakeoutError(
+            f"{run} holds this run as it was before a change of the {' and '.join(changed)}: "
+            "choose another folder, or take it as it is with --resume"
+        )
+    return then

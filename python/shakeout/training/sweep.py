@@ -1,8 +1,9 @@
 """Many runs, side by side. Each has one thread, so its result does not depend on the cores."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 import caffe
 import loky
@@ -16,8 +17,9 @@ from ..progress import progress_bar
 from ..record import RunRecord, read_record
 from .devices import device_name, gpu_number
 from .estimate import run_seconds
+from .provenance import provenance_of
 from .run import is_finished
-from .workers import Job, run_locally
+from .workers import Job, Workers
 
 # One small run leaves a card idle between its launches, and each run holds memory there.
 RUNS_PER_GPU = 4
@@ -35,7 +37,8 @@ class Sweeper:
     """Keeps each run in a folder under `folder`, and never repeats one that has finished.
 
     `jobs` is how many run at once here. With `scheduler`, a Dask address, they run there instead.
-    All run on `device`, and a run that has finished on any device counts as finished.
+    All run on `device`, and a run that has finished on any device counts as finished. Inside a
+    `with` block, the worker processes stay from one call of `run` to the next.
     """
 
     folder: StrPath
@@ -44,6 +47,7 @@ class Sweeper:
     scheduler: str | None = None
     progress: bool = False
     device: str = "cpu"
+    _pools: Workers = field(default_factory=Workers, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
@@ -52,8 +56,16 @@ class Sweeper:
         if self.scheduler is None:
             device_name(self.device)
 
+    def __enter__(self) -> Self:
+        self._pools.stay = True
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pools.stay = False
+        self._pools.close()
+
     def folder_of(self, spec: RunSpec) -> Path:
-        return Path(self.folder, spec.name).absolute()
+        return Path(self.folder, provenance_of(spec, self.device).run_name(spec)).absolute()
 
     def workers(self) -> int:
         cores = int(min(loky.cpu_count(), caffe.num_threads()))
@@ -102,7 +114,7 @@ class Sweeper:
 
     def finish(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, BaseException | None]]:
         if self.scheduler is None or not jobs:
-            return run_locally(jobs, self.workers())
+            return self._pools.run(jobs, self.workers())
         try:
             from .cluster import run_on_dask
         except ImportError:

@@ -32,30 +32,42 @@ class Job:
         )
 
 
-def run_locally(jobs: Sequence[Job], workers: int) -> Iterator[tuple[Job, BaseException | None]]:
-    """Yields each job as it ends, with its error. A crashed one gets a second try."""
-    waiting, retried = list(reversed(jobs)), set()
-    idle: list[Any] = []
-    running: dict[Any, tuple[Job, Any]] = {}
-    try:
-        while waiting or running:
-            while waiting and len(running) < workers:
-                job, pool = waiting.pop(), idle.pop() if idle else new_pool()
-                running[pool.submit(job)] = job, pool
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                (job, pool), error = running.pop(future), future.exception()
-                if isinstance(error, BrokenExecutor):
-                    pool.shutdown(kill_workers=True)
-                    if job not in retried:
-                        retried.add(job)
-                        waiting.append(job)
-                        continue
-                else:
-                    idle.append(pool)
-                yield job, error
-    finally:
-        for pool in [*idle, *(pool for _, pool in running.values())]:
-            pool.shutdown(kill_workers=True)
+class Workers:
+    """With `stay`, idle processes wait for the next call, which saves their start."""
+
+    def __init__(self) -> None:
+        self.idle: list[Any] = []
+        self.stay = False
+
+    def close(self) -> None:
+        while self.idle:
+            self.idle.pop().shutdown(kill_workers=True)
+
+    def run(self, jobs: Sequence[Job], workers: int) -> Iterator[tuple[Job, BaseException | None]]:
+        """Yields each job as it ends, with its error. A crashed one gets a second try."""
+        waiting, retried = list(reversed(jobs)), set()
+        running: dict[Any, tuple[Job, Any]] = {}
+        try:
+            while waiting or running:
+                while waiting and len(running) < workers:
+                    job, pool = waiting.pop(), self.idle.pop() if self.idle else new_pool()
+                    running[pool.submit(job)] = job, pool
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    (job, pool), error = running.pop(future), future.exception()
+                    if isinstance(error, BrokenExecutor):
+                        pool.shutdown(kill_workers=True)
+                        if job not in retried:
+                            retried.add(job)
+                            waiting.append(job)
+                            continue
+                    else:
+                        self.idle.append(pool)
+                    yield job, error
+        finally:
+            for _, pool in running.values():
+                pool.shutdown(kill_workers=True)
+            if not self.stay:
+                self.close()
 
 
 def new_pool() -> Any:

@@ -13,7 +13,7 @@ from distributed import Client
 
 from shakeout import ShakeoutError, Sweeper, describe_run
 from shakeout.training.estimate import step_seconds
-from shakeout.training.evaluation import Evaluator
+from shakeout.training.model import Model
 from support.building import command, weights, write
 from support.tables import flowers
 
@@ -123,5 +123,5 @@ def test_dask_with_a_worker_killed_midway_equals_the_local_sweep(tmp_path):
 
     local = Sweeper("local")
     assert results(records) == results(local.run(runs, keep_weights=True))
-    nets = [Evaluator.of_run(sweeper.folder_of(runs[0])).net for sweeper in (remote, local)]
+    nets = [Model.of_run(sweeper.folder_of(runs[0])).net for sweeper in (remote, local)]
     assert (weights(nets[0]) == weights(nets[1])).all()

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shakeout
-from shakeout.training.run import write_caffe_files
+from shakeout.training.fitting import plan_of, write_solver
 from support.building import (
     GAUSSIAN,
     assert_close,
@@ -138,9 +138,8 @@ def test_steps_of_the_papers_nets(net, tmp_path):
     spec = shakeout.describe_run(net, size=40, batch_size=8)
 
     def change():
-        solver = caffe.get_solver(
-            write_caffe_files(spec, shakeout.load_dataset("digits"), tmp_path)
-        )
+        plan = plan_of(spec, shakeout.load_dataset("digits").seen_by(spec))
+        solver = caffe.get_solver(write_solver(spec, plan, tmp_path))
         before = weights(solver.net)
         solver.step(3)
         return weights(solver.net) - before

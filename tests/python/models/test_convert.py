@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from shakeout import ShakeoutError, convert
-from shakeout.nets.graph import read_net
+from shakeout.graph import read_net
 from support.building import BUILD, convolution, dense, inputs, layer, open_net, run, write
 
 MODELS = BUILD / "pristine/models"

@@ -7,7 +7,7 @@ import pytest
 from skimage.io import imsave
 
 from shakeout import ShakeoutError, describe_run, evaluate, load_dataset, predict, prune, train
-from shakeout.training.evaluation import Evaluator
+from shakeout.training.model import Model
 from support.building import run, write
 from support.tables import flowers, table_text, write_table
 
@@ -38,9 +38,14 @@ def test_image_files_get_the_answers_of_their_pixels():
 
 
 def test_samples_give_the_mean_and_spread_over_all_masks():
-    train(describe_run(data=flowers(), widths=[4], tau=0.25, c=0.3, iterations=100), "run")
+    train(
+        describe_run(
+            data=flowers(), widths=[4], tau=0.25, c=0.3, input_tau=0, solver="sgd", iterations=100
+        ),
+        "run",
+    )
     x = np.array([[0.6, 9300, 0.006]])  # Between the classes, where the masks matter.
-    net = Evaluator.of_run("run").net
+    net = Model.of_run("run").net
     net.blobs["data"].reshape(1, 3, 1, 1)
     hidden = net.forward(["fc1"], data=x[:, :, None, None])["fc1"][0]
     w, b = (blob.data for blob in net.params["fc2"])
@@ -62,7 +67,7 @@ def test_samples_give_the_mean_and_spread_over_all_masks():
 
 
 def layer_weights(folder):
-    net = Evaluator.of_run(folder).net
+    net = Model.of_run(folder).net
     return np.concatenate([net.params[name][0].data.ravel() for name in ("fc1", "fc2")])
 
 

@@ -110,7 +110,7 @@ def test_false_idx_header_is_refused(shape, cause):
 @pytest.mark.parametrize(
     ("x", "y", "cause"),
     [
-        (np.full((12, 2), np.nan), LABELS, "example 1 has a NaN"),
+        (np.full((12, 2, 2), np.nan), LABELS, "example 1 has a NaN"),
         (IMAGES, LABELS[:5], "12 examples but 5 labels"),
         (IMAGES, np.eye(12), "one label for each"),
         (IMAGES, np.where(LABELS == 2, np.nan, LABELS), "example 5 has no label"),

@@ -20,13 +20,15 @@ SAVED_FORMS = {
     "padding": lambda text: text.replace(",", " , ").replace("\n", " \n"),
     "trailing separator": lambda text: text.replace("\n", ",\n"),
     "capitals": lambda text: text.replace("label", "LABEL"),
+    "a title like the label": lambda text: "Label\n" + text,
+    "reversed rows": lambda text: "\n".join([text.split()[0], *text.split()[:0:-1]]),
 }
 
 
 def all_rows(dataset):
     parts = (dataset.train, dataset.validation, dataset.test)
     return sorted(
-        (*values.ravel().tolist(), dataset.spec.classes[label])
+        (*values.ravel().astype(np.float32).tolist(), dataset.spec.classes[label])
         for part in parts
         for values, label in zip(part.images, part.labels, strict=True)
     )
@@ -36,24 +38,20 @@ def all_rows(dataset):
 def test_table_as_people_save_it(form):
     dataset = load_dataset(write("saved.CSV", SAVED_FORMS[form](table_text())))
     features, labels = flowers()
-    assert all_rows(dataset) == sorted(
-        (*row, label)
-        for row, label in zip(features.astype(np.float32).tolist(), labels, strict=True)
-    )
+    expected = zip(features.astype(np.float32).tolist(), labels, strict=True)
+    assert all_rows(dataset) == sorted((*row, label) for row, label in expected)
     assert dataset.spec.columns == ("length", "mass", "hue")
-    assert dataset.spec.digest == load_dataset(write_table()).spec.digest
+    np.testing.assert_allclose(dataset.test.images, load_dataset(write_table()).test.images)
 
 
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ("1,small,,3", "line 92, column 'mass': the cell is empty"),
-        ("1,small,2", "line 92, column 'hue': the cell is empty"),
-        ("1,small,n/a,3", "line 92, column 'mass': 'n/a' is not"),
+        ("1,small,9o00,3", "line 92, column 'mass': '9o00' is not a plain number"),
+        ("1,small,$9000,3", "line 92, column 'mass'"),
         ("1,small,inf,3", "line 92, column 'mass'"),
         ('1,small,"1,234",3', "line 92.*thousands"),
         ('1,small,"1,5",3', "line 92.*'1,5'"),
-        ("1,,2,3", "line 92: the label is empty"),
         ("1,small,2,3,4", "line 92"),
         ("1,tiny,2,3", "class 'tiny' has 1"),
         ("1,Small,2,3", "'Small' and 'small'"),
@@ -68,14 +66,17 @@ def test_unusable_row_is_named(row, cause):
     ("text", "cause"),
     [
         (table_text().replace("label", "kind"), "no column named 'label'.*--label"),
-        (table_text().replace("mass", "Length"), "several columns named 'length'"),
+        (table_text().replace("mass", "length"), "several columns named 'length'"),
         (table_text().replace("length", ""), "column 1 has no name"),
         ("a,label\n", "no rows"),
         ("a;label\n300,7;x\n4.085,2;y\n", "line 3.*'4.085,2'"),
         ("a,label\n" + "1,x\n" * 9, "only the class 'x'"),
-        ("when,label\n" + "1700000001,x\n1700000002,y\n" * 9, "'when'.*single precision"),
+        ("a;b;label\n" + "950;1,5;x\n1.200;2,5;y\n" * 9, "line 3.*'1.200'.*thousands"),
+        ("a,label\n" + "".join(f"{n * n} kg,{n % 2}\n" for n in range(40)), "line 2.*'0 kg'"),
+        ("a,label\n" + "".join(f"1,{n * n}\n" for n in range(40)) + "1,1O", "line 42.*'1O'"),
+        ("a,label\n" + "1,x\n2,y\n" * 9 + "3," + "long " * 999, r"'(long ){12}\.\.\.' has 1"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_unusable_table_is_named(text, cause):
     with pytest.raises(ShakeoutError, match=cause):

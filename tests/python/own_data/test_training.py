@@ -4,11 +4,14 @@ from pathlib import Path
 import caffe
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.stats import norm
 
-from shakeout import ShakeoutError, describe_run, evaluate, load_dataset, train
-from shakeout.training.evaluation import Evaluator
-from shakeout.training.weight_sharing import MixturePrior
+from shakeout import ShakeoutError, describe_run, evaluate, load_dataset, read_record, resume, train
+from shakeout.methods.soft_weight_sharing import MixturePrior
+from shakeout.training.feeding import ArrayFeeder
+from shakeout.training.model import Model
 from support.building import classifier, data_layer, dense, inputs, layer, run, weights, write
 from support.tables import flowers, write_table
 
@@ -16,10 +19,12 @@ QUICK = {"widths": [16], "iterations": 200}
 
 
 def test_features_are_standardised_from_the_training_split_alone():
-    record = train(describe_run(data=write_table(), **QUICK), "run")
+    features, labels = flowers()
+    data = features[:, None], labels  # With a third axis, they are no table.
+    record = train(describe_run(data=data, **QUICK), "run")
     assert record.spec.net.name == "mlp"
     assert record.test_error < 15
-    net, examples = Evaluator.of_run("run").net, load_dataset("flowers.csv").train.images
+    net, examples = Model.of_run("run").net, load_dataset(data).train.images
     net.blobs["data"].reshape(*examples.shape)
     standardised = net.forward(["input/scale"], data=examples)["input/scale"]
     np.testing.assert_allclose(standardised.mean(0), 0, atol=1e-5)
@@ -43,7 +48,7 @@ def test_run_finds_its_data_again_or_says_that_it_changed(monkeypatch, tmp_path)
 def test_built_in_net_fits_the_shape_and_classes():
     images = np.random.default_rng(0).integers(0, 256, (20, 3, 20, 24), np.uint8)
     train(describe_run("lenet", data=(images, np.arange(20) % 4), iterations=2), "run")
-    assert Evaluator.of_run("run").outputs(images).shape == (20, 4)
+    assert Model.of_run("run").outputs(images).shape == (20, 4)
     with pytest.raises(ShakeoutError, match="needs images"):
         describe_run("lenet", data=flowers())
 
@@ -75,7 +80,7 @@ def test_users_prototxt_gets_each_method(form, method, types):
         ),
         "run",
     )
-    assert [each.type for each in Evaluator.of_run("run").net.layers][3:-1] == types
+    assert [each.type for each in Model.of_run("run").net.layers][5:-1] == types
     assert record.test_error < 15
 
 
@@ -93,10 +98,12 @@ def trained_weights(method, iterations=1, **settings):
         widths=[16],
         iterations=iterations,
         learning_rate=0.1,
+        solver="sgd",
+        refit=False,
         **settings,
     )
     train(spec, spec.name)
-    return Evaluator.of_run(spec.name).net.params["fc1"][0].data
+    return Model.of_run(spec.name).net.params["fc1"][0].data
 
 
 @pytest.mark.parametrize(
@@ -117,7 +124,7 @@ def test_early_stopping_keeps_the_best_point_of_the_curve():
         describe_run(
             None,
             "early-stopping",
-            data=(noise, noise[:, 0] + random.standard_normal(1000) > 0),
+            data=(noise[:, None], noise[:, 0] + random.standard_normal(1000) > 0),
             iterations=400,
         ),
         "run",
@@ -160,55 +167,67 @@ def test_soft_weight_sharing_draws_the_weights_together():
     )
 
 
-@pytest.mark.parametrize("method", ["soft-weight-sharing", "early-stopping"])
-def test_methods_with_state_resume_exactly(method, monkeypatch):
-    spec = describe_run(None, method, data=flowers(), **QUICK)
-    train(spec, "whole")
-    step = caffe.SGDSolver.step
+@pytest.mark.parametrize(
+    ("method", "choices", "stop"),
+    [
+        ("soft-weight-sharing", QUICK | {"data": (flowers()[0][:, None], flowers()[1])}, 120),
+        ("early-stopping", QUICK | {"data": (flowers()[0][:, None], flowers()[1])}, 120),
+        ("soft-weight-sharing", QUICK | {"data": flowers()}, 120),
+        ("shakeout", {"data": flowers(), "widths": [16]}, 70),
+        ("shakeout", {"data": flowers(), "widths": [16]}, 100),
+    ],
+)
+def test_runs_with_state_resume_exactly_though_their_folder_moves(
+    method, choices, stop, monkeypatch
+):
+    spec = describe_run(None, method, **choices)
+    whole = train(spec, "whole")
+    step, stops = caffe.SGDSolver.step, []
 
     def interrupted(solver, iterations):
+        """Once in the rehearsal, where there is one, and once in the run itself."""
         step(solver, iterations)
-        if solver.iter == 120:
+        if solver.iter == stop:
+            stops.append(stop)
             raise KeyboardInterrupt
 
     monkeypatch.setattr(caffe.SGDSolver, "step", interrupted, raising=False)
-    with pytest.raises(KeyboardInterrupt):
-        train(spec, "stopped")
-    train(spec, "stopped")
-    assert (
-        weights(Evaluator.of_run("whole").net) == weights(Evaluator.of_run("stopped").net)
-    ).all()
+    for _ in range(2 if spec.rehearsal else 1):
+        with pytest.raises(KeyboardInterrupt):
+            train(spec, "stopped")
+    Path("stopped").rename("moved")
+    assert resume("moved").test_scores == whole.test_scores
+    assert len(stops) == (2 if spec.rehearsal else 1)
+    assert (weights(Model.of_run("whole").net) == weights(Model.of_run("moved").net)).all()
 
 
-def test_compare_on_a_table_ends_with_a_verdict_and_a_block_that_caffe_takes():
-    printed = run(
-        "shakeout",
-        "compare",
-        "--data",
-        write_table(),
-        "--methods",
-        "all",
-        "--widths",
-        16,
-        "--iterations",
-        40,
-        "--budget",
-        30,
-        "--seeds",
-        2,
-        "--out",
-        "out",
+@pytest.mark.parametrize("solver", ["sgd", "nesterov", "adam", "rmsprop"])
+def test_each_solver_is_caffes_of_that_name_and_learns(solver):
+    assert train(describe_run(data=flowers(), solver=solver, **QUICK), "run").test_error < 15
+    assert type(caffe.get_solver("run/solver.prototxt")).__name__.lower() == f"{solver}solver"
+
+
+def test_model_learns_from_every_row_that_is_not_held_out():
+    spec = describe_run(data=write_table(), widths=[16])
+    record, rehearsed = train(spec, "run"), read_record("run/rehearsal")
+    assert (rehearsed.trained_on, record.trained_on, evaluate("run", "train").examples) == (
+        54,
+        72,
+        72,
     )
-    assert "95% interval" in printed
-    block = printed[printed.index("shakeout_param {") : printed.rindex("}") + 1]
-    assert (
-        caffe.Net(
-            write("net", inputs(x=(1, 2)) + dense("y", "x", 2, "Shakeout", block)), caffe.TRAIN
-        )
-        .layers[1]
-        .type
-        == "Shakeout"
-    )
-    assert len(Path("out/summary.csv").read_text().splitlines()) == 9
-    assert 0 < Path("out/runs.csv").read_text().count(",validation,") <= 30
-    assert Path("out/tuning.png").stat().st_size > 0
+    assert record.trained_for == round(rehearsed.trained_for * 72 / 54)
+    assert evaluate("run", "validation").scores == record.validation_scores
+    run("shakeout", "train", "--data", "flowers.csv", "--widths", 16, "--all", "--out", "all")
+    assert (read_record("all").trained_on, read_record("all").test_error) == (90, None)
+    with pytest.raises(ShakeoutError, match="learnt from every example"):
+        evaluate("all")
+
+
+@given(st.integers(1, 40), st.integers(1, 9), st.integers(0, 99))
+def test_feeder_gives_each_row_once_an_epoch_wherever_it_starts(rows, batch, start):
+    def feeder():
+        return ArrayFeeder(np.zeros((rows, 1, 1, 1)), np.zeros(rows), batch, seed=3)
+
+    order = feeder().rows(0, 200 * rows)
+    assert (np.sort(order.reshape(200, rows)) == np.arange(rows)).all()
+    assert (feeder().rows(start, start + batch) == order[start : start + batch]).all()

@@ -51,7 +51,7 @@ def test_command_summarises_its_runs_and_repeats_none():
         ]
         assert float(row["mean_error"]) == pytest.approx(np.mean(errors))
         assert float(row["std_error"]) == pytest.approx(np.std(errors, ddof=1), rel=1e-5)
-        assert f"{np.mean(errors):.2f} ±" in printed
+        assert f" {np.mean(errors):.2f} " in printed
     assert len({record.spec.seeds for record in records}) == 2
     assert "held-out digits" in printed
     assert imread("out é/comparison.png").std() > 0
@@ -71,15 +71,17 @@ def test_settings_are_chosen_on_validation_runs_that_never_see_the_test_set():
     assert result.records[1].spec.seeds != trials[0].spec.seeds
 
 
-def test_diverged_runs_are_counted_and_never_chosen():
+def test_runs_that_diverge_at_every_rate_are_counted_and_never_chosen():
     result = compare(methods=["bp"], seeds=2, learning_rate=1e20, **QUICK)
     assert [(row.runs, row.diverged, row.mean_error) for row in result.rows] == [(0, 2, None)]
     assert all("diverged" in row["divergence"] for row in read_csv(result.folder / "runs.csv"))
+    assert (result.winner, result.train_command) == (None, None)
+    assert "Every method diverged" in result.verdict
     finished = result.records[0].model_copy(update={"divergence": None, "test_error": 7.0})
     (row,) = summarise(map(RunLine.of, [finished, *result.records]))
     assert (row.runs, row.diverged, row.mean_error) == (1, 2, 7)
     with pytest.raises(ShakeoutError, match="every validation run of dropout diverged"):
-        compare(methods=["dropout"], learning_rate=1e20, **QUICK)
+        compare(methods=["dropout"], tau=[0.3, 0.5], learning_rate=1e20, **QUICK)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from google.protobuf import text_format
 from shakeout import ShakeoutError, load_dataset, write_net
 from shakeout.data import Examples, write_mean
 from shakeout.data.databases import write_lmdb
-from shakeout.description import PAPER_METHODS
+from shakeout.methods import PAPER_METHODS
 from shakeout.nets import ARCHITECTURES
 from support.building import REPOSITORY, run, write
 

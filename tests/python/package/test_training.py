@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from shakeout import ShakeoutError, describe_run, evaluate, load_dataset, read_record, train
-from shakeout.training.evaluation import Evaluator
+from shakeout.training.model import Model
 from support.building import command, run, weights, write
 
 
@@ -52,11 +52,11 @@ def test_evaluation_preprocesses_as_training_does_and_counts_nan_as_wrong():
     spec = describe_run("cifar80sec", size=20, iterations=1)
     train(spec, "run")
     subset = load_dataset("digits").subset(20, spec.seeds.subset)
-    evaluator = Evaluator.of_run("run")
-    evaluator.net.params["fc2"][1].data[5] = np.nan
-    assert evaluator.error(subset) == 100
+    model = Model.of_run("run")
+    model.net.params["fc2"][1].data[5] = np.nan
+    assert model.error(subset) == 100
     fed = caffe.Net("run/train.prototxt", caffe.TRAIN).forward(["data"])["data"]
-    assert (np.sort(fed, axis=0) == np.sort(evaluator.net.blobs["input/centre"].data, axis=0)).all()
+    assert (np.sort(fed, axis=0) == np.sort(model.net.blobs["input/centre"].data, axis=0)).all()
 
 
 def test_methods_are_paired_in_subset_order_weights_and_masks():

@@ -1,22 +1,39 @@
-"""Reading a user's net, and following blobs through it."""
+"""Reading a net, following blobs through it, and changing its layers."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import caffe
 from caffe import _caffe
 from caffe.proto import caffe_pb2
+from numpy.typing import NDArray
 
-from ..files import StrPath
+from .files import StrPath
 
 WEIGHT_TYPES = ("InnerProduct", "Convolution", "Deconvolution")
+INPUT_NOISE = "input/noise"
 
 
 def read_net(path: StrPath) -> Any:
     """Through Caffe's own parser, which also upgrades the old V0 and V1 forms."""
     with caffe.log_to(os.devnull):
         return caffe_pb2.NetParameter.FromString(_caffe._read_net(path))
+
+
+@contextmanager
+def as_path(message: Any) -> Iterator[str]:
+    """A file in memory that holds `message`: Caffe opens nets and solvers only by a path."""
+    with open(os.memfd_create("prototxt"), "w", encoding="utf-8") as file:
+        print(message, file=file, flush=True)
+        yield f"/proc/self/fd/{file.fileno()}"
+
+
+def frozen(values: NDArray[Any]) -> dict[str, Any]:
+    """The arguments of a layer whose one blob is `values`, and does not learn."""
+    blob = {"shape": {"dim": list(values.shape)}, "data": values.ravel().tolist()}
+    return {"blobs": [blob], "param": [{"lr_mult": 0, "decay_mult": 0}]}
 
 
 def weight_layers(net: Any) -> list[str]:

@@ -1,11 +1,14 @@
 """Soft weight sharing (Nowlan and Hinton, 1992): the weights' prior is a mixture of Gaussians,
 which is learnt along with them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ..graph import weight_layers
+from ._base import Method, Setting, Values
 
 COMPONENTS = 4
 MIN_VARIANCE = 1e-4  # A narrower component would pull harder than SGD can follow.
@@ -50,23 +53,29 @@ class MixturePrior:
         return gradient
 
 
-def attach_prior(
-    solver: Any, layers: Sequence[str], strength: float, moments: Sequence[float]
-) -> MixturePrior:
-    """Adds the prior's gradient in every step. Without `moments`, it starts from the weights."""
-    blobs = [solver.net.params[name][0] for name in layers]
-    ends = np.cumsum([blob.count for blob in blobs])[:-1]
+class SoftWeightSharing(Method):
+    def attach(
+        self, solver: Any, values: Values, state: Sequence[float]
+    ) -> Callable[[], Sequence[float]]:
+        """Adds the prior's gradient in every step. Without a state, it starts from the weights."""
+        blobs = [solver.net.params[name][0] for name in weight_layers(solver.net)]
+        ends = np.cumsum([blob.count for blob in blobs])[:-1]
 
-    def weights() -> NDArray[np.float32]:
-        return np.concatenate([blob.data.ravel() for blob in blobs])
+        def weights() -> NDArray[np.float32]:
+            return np.concatenate([blob.data.ravel() for blob in blobs])
 
-    def add_gradient() -> None:
-        with np.errstate(all="ignore"):  # Divergence is reported by the solver.
-            for blob, part in zip(
-                blobs, np.split(strength * prior.step(weights()), ends), strict=True
-            ):
-                blob.diff[...] += part.reshape(blob.shape)
+        def add_gradient() -> None:
+            with np.errstate(all="ignore"):  # Divergence is reported by the solver.
+                gradient = values["prior"] * prior.step(weights())
+                for blob, part in zip(blobs, np.split(gradient, ends), strict=True):
+                    blob.diff[...] += part.reshape(blob.shape)
 
-    prior = MixturePrior(moments) if moments else MixturePrior.spanning(weights())
-    solver.add_callback(lambda: None, add_gradient)
-    return prior
+        prior = MixturePrior(state) if state else MixturePrior.spanning(weights())
+        solver.add_callback(lambda: None, add_gradient)
+        return lambda: prior.moments.ravel().tolist()
+
+
+PRIOR = Setting("prior", 1e-6, centre=lambda scale: 3e-6 * scale.scarcity)
+METHOD = SoftWeightSharing(
+    "soft-weight-sharing", "soft weight sharing", "#E69F00", place=7, settings=(PRIOR,)
+)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import ShakeoutError
+from .errors import ShakeoutError
 from .graph import WEIGHT_TYPES, make_shakeout, readers, remove_dropout
 
 RESHAPING_TYPES = ("Flatten", "Reshape")

@@ -1,0 +1,29 @@
+"""The `shakeout train` command that makes a given run."""
+
+import os
+import shlex
+from collections.abc import Mapping
+
+from ..description import Regulariser, RunSpec
+
+
+def train_command(spec: RunSpec, options: Mapping[str, object]) -> str | None:
+    """`options` are the user's own, by their names in Python. Data in memory has no command."""
+    settings = {
+        name: value
+        for name, value in spec.regulariser.values.items()
+        if name != "k" or value != Regulariser.model_fields["k"].default
+    }
+    words = ["shakeout", "train"]
+    for name, value in {**options, "method": spec.regulariser.method, **settings}.items():
+        if name in ("data", "test") and not isinstance(value, str | os.PathLike | None):
+            return None
+        flag = f"--{name.replace('_', '-')}"
+        if name in settings and name not in Regulariser.model_fields:
+            words += ["--set", f"{name}={value}"]
+        elif value is True:
+            words.append(flag)
+        elif value is not None and value is not False:
+            for each in value if isinstance(value, tuple | list) else [value]:
+                words += [flag, os.fspath(each) if isinstance(each, os.PathLike) else str(each)]
+    return shlex.join(words)

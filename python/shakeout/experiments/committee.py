@@ -1,0 +1,33 @@
+"""The estimators' recipe: choose settings on some folds, then train a net for each fold."""
+
+from ..description import FOLD_COUNT, Folds, RunSpec, Seeds
+from ..errors import ShakeoutError
+from ..training.plain_net import PlainNet
+from ..training.runners import LoweringRates, MemoryRunner
+from .tuning import Given, Tuner, checked
+
+ROWS_TO_CHOOSE_ON = 2_000  # Candidates are validated on as many folds as hold this many.
+
+
+def train_committee(
+    base: RunSpec, given: Given, budget: int | None, nets: int, seed: int, runner: MemoryRunner
+) -> list[PlainNet]:
+    if nets < 1 or (budget or 0) < 0:
+        raise ShakeoutError("n_nets must be at least 1, and the budget at least 0")
+    methods, patient = [base.regulariser.method], LoweringRates(runner)
+
+    def member(option: RunSpec, number: int) -> RunSpec:
+        folds = Folds(test=None, validation=number % FOLD_COUNT)
+        return option.changed(folds=folds, seeds=Seeds.derived_from(seed + number))
+
+    repeats = min(FOLD_COUNT, max(1, ROWS_TO_CHOOSE_ON // base.data.validation_size))
+    tuner = Tuner(base, methods, checked(given, methods), budget, base.task.smooth, member, repeats)
+    while trials := tuner.ask():
+        tuner.records |= zip(trials, patient.run(trials, "", False), strict=True)
+    (chosen,) = tuner.chosen()
+    # The nets that the choice was made on are members, and are not trained again.
+    records = patient.run([member(chosen, number) for number in range(nets)], "", True)
+    for record in records:
+        if record.divergence:
+            raise ShakeoutError(f"{record.divergence}: lower the learning rate")
+    return [net for record in records if (net := runner.results[record.spec].net)]

@@ -1,0 +1,79 @@
+"""Final runs' answers on their test examples, gathered for the verdict and the report."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data import Dataset
+from ..description import RunSpec
+from ..errors import quoted
+from ..record import RunRecord
+from ..report.verdict import CONSTANT, Verdict
+from ..tasks import Answers, Metric
+
+SELDOM = 0.2
+
+
+class HeldOutAnswers:
+    """For each fold: its labels, and each seed's answers by each method that never diverged."""
+
+    def __init__(
+        self, finals: Sequence[RunRecord], answers_of: Callable[[RunSpec], Answers], data: Dataset
+    ) -> None:
+        self.answers_of = answers_of
+        diverged = {record.spec.regulariser.method for record in finals if record.divergence}
+        self.runs: dict[str, dict[int | None, list[RunSpec]]] = {}
+        self.labels: dict[int | None, NDArray[Any]] = {}
+        self.constant: dict[int | None, Answers] = {}
+        for spec in (record.spec for record in finals):
+            method, fold = spec.regulariser.method, spec.folds.test
+            if method not in diverged:
+                self.runs.setdefault(method, {}).setdefault(fold, []).append(spec)
+            if fold not in self.labels:
+                seen = data.seen_by(spec)
+                self.labels[fold], self.constant[fold] = seen.test.labels, constant(spec, seen)
+
+    def verdict(self, metric: Metric) -> Verdict:
+        evidence = {
+            method: [
+                np.array([metric.by_example(self.answers_of(s), self.labels[fold]) for s in specs])
+                for fold, specs in folds.items()
+            ]
+            for method, folds in self.runs.items()
+        }
+        seeds = max((len(folds[0]) for folds in evidence.values()), default=1)
+        evidence[CONSTANT] = [
+            np.tile(metric.by_example(self.constant[fold], labels), (seeds, 1))
+            for fold, labels in self.labels.items()
+        ]
+        return Verdict(metric, evidence)
+
+    def of_first_seed(self, method: str) -> tuple[Answers, NDArray[Any]]:
+        """One answer for each test example of every fold, and their labels."""
+        answers = [self.answers_of(specs[0]) for specs in self.runs[method].values()]
+        return np.concatenate(answers), np.concatenate(list(self.labels.values()))
+
+    def caveats(self, method: str | None, spec: RunSpec) -> list[str]:
+        if method is None or not spec.data.classes or spec.balanced:
+            return []
+        answers, labels = self.of_first_seed(method)
+        found = np.bincount(labels, answers.argmax(axis=1) == labels)
+        recalls = found / np.maximum(np.bincount(labels), 1) + (np.bincount(labels) == 0)
+        if recalls.min() >= SELDOM:
+            return []
+        return [
+            f"By the likeliest class alone, it finds {recalls.min():.0%} of "
+            f"{quoted(spec.data.classes[recalls.argmin()])}. Use its probabilities, or "
+            "--metric balanced-error for a model that weighs all classes alike."
+        ]
+
+
+def constant(spec: RunSpec, seen: Dataset) -> Answers:
+    task, data = spec.task, spec.data
+    outputs = task.output_count(data.shape, len(data.classes))
+    output = task.constant(seen.train.images, seen.train.labels, outputs)
+    if spec.balanced:
+        output = np.full(outputs, 1 / outputs)
+    return task.answers(np.broadcast_to(output, (len(seen.test), outputs)), seen.test.images)

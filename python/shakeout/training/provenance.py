@@ -1,0 +1,54 @@
+"""What decides a run's result beside its description."""
+
+import hashlib
+import importlib.util
+import os
+from functools import lru_cache
+from pathlib import Path
+
+from ..description import DataSpec, NetChoice, Regulariser, RunSpec, Schedule, short_digest
+from ..nets import Feed, NetPlan, architecture_of, solver_message
+from ..record import Provenance
+from .devices import gpu_number
+
+# Raise it when a seed would give other weights than before: after a change to a kernel's sums, the
+# masks, a table's encoding or the training loop. Sweeps then train their runs again.
+ARITHMETIC = 1
+
+
+@lru_cache(maxsize=1024)
+def generated(
+    net: NetChoice, regulariser: Regulariser, data: DataSpec, schedule: Schedule
+) -> tuple[str, tuple[str, ...]]:
+    """The digest of the net and solver, without what the data decides; and its Python modules."""
+    plan = NetPlan(architecture_of(net), regulariser, data)
+    message = plan.training_net(Feed(Path(), Path(), schedule.batch_size))
+    solver = solver_message(schedule, regulariser, net_param=message)
+    modules = {layer.python_param.module for layer in message.layer if layer.type == "Python"}
+    digest = hashlib.sha256(solver.SerializeToString(deterministic=True)).hexdigest()
+    return digest[:12], tuple(sorted(modules))
+
+
+def source_of(module: str) -> str:
+    """Empty where it cannot be found, which training then reports."""
+    try:
+        found = importlib.util.find_spec(module)
+        path = Path(found.origin or "") if found else Path()
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    except (ImportError, ValueError, OSError):
+        return ""
+
+
+def precision_on(device: str) -> str:
+    rounds = os.environ.get("CAFFE_TF32", "0") not in ("", "0") and gpu_number(device) is not None
+    return "tf32" if rounds else "float32"
+
+
+def provenance_of(spec: RunSpec, device: str) -> Provenance:
+    net, modules = generated(spec.net, spec.regulariser, spec.data, spec.schedule)
+    return Provenance(
+        arithmetic=ARITHMETIC,
+        net=net,
+        precision=precision_on(device),
+        python_layers=short_digest(list(map(source_of, modules))) if modules else "",
+    )
