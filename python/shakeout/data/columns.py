@@ -21,9 +21,11 @@ DRESSED_NUMBER = re.compile(
 )
 GROUPED = {mark: re.compile(rf"[-+]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}") for mark in ".,"}
 IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|uuid|guid)$|^id[^a-z]|^(row[ _.]?(names?|no|num|number)?|index|no\.?|#)$)"
-    r"|[a-z](Id|ID)$"
+    r"(?i:(^|[^a-z])(id|uuid|guid)$|^id[^a-z]|^(row[ _.]?(names?|no|num|number)?|index|no\.?|#)$"
+    r"|^unnamed: [0-9]+$)|[a-z](Id|ID)$"
 )
+TIME_NAME = re.compile(r"(?i)(^|[^a-z])(year|month|week|day|hour|time|age)s?($|[^a-z])")
+UNLIKELY_REPEATS = 7  # Where as many are expected, one table in a thousand has none.
 FEW_CATEGORIES = 20
 FEWEST_ROWS_TO_JUDGE = 20
 
@@ -94,7 +96,7 @@ class Column:
         if distinct <= FEW_CATEGORIES and texts.min() >= 3 and texts.sum() >= plain.sum() / 50:
             return False  # Such as 0, 1, 2 and 3+.
         are_codes = len(texts) >= max(10, distinct / 5)
-        return bool(plain.sum() > texts.sum() and not are_codes)
+        return not are_codes and bool(plain.sum() > texts.sum() or len(plain) > FEW_CATEGORIES)
 
     def numbers(self, advice: str = "") -> NDArray[np.float64]:
         """NaN where a value is missing."""
@@ -145,6 +147,8 @@ class Column:
         return lacking
 
     def labels(self, task: str | None) -> Labels:
+        if self.is_numeric:
+            self._refuse_total(self.numbers())
         if self.is_numeric or self.cells.dtype.kind == "b":
             return as_labels(self.cells.to_numpy(), self.place)
         codes, distinct = pandas.factorize(self.cells)
@@ -155,7 +159,13 @@ class Column:
         if task == "regression" or (task is None and not has_signs and self.holds_numbers()):
             numbers = np.empty(len(given))
             numbers[codes] = self.numbers("; for classes, use --task classification" * (not task))
+            self._refuse_total(numbers[codes])
         return Labels(given, codes, numbers)
+
+    def _refuse_total(self, values: NDArray[np.float64]) -> None:
+        is_total = np.isclose(2 * values, values.sum(), rtol=1e-6, atol=0) & (values != 0)
+        if is_total.sum() == 1 and len(np.unique(values)) > FEW_CATEGORIES:
+            self.refuse(is_total, "is the sum of the other labels: remove the row of totals")
 
     def identifies_rows(self, values: NDArray[np.float64] | None) -> str | None:
         """Why it names rows instead of describing them. `values` are its numbers, if it has any.
@@ -175,7 +185,10 @@ class Column:
             return (
                 "nearly every row has its own text" if len(distinct) > 0.9 * len(filled) else None
             )
+        if len(distinct) < len(values) or TIME_NAME.search(self.name):
+            return None
+        # Measurements that lie so close together would have hit some value twice.
         steps = np.diff(distinct)
-        if len(distinct) == len(values) and steps.mean() <= 2 * steps.min():
-            return "row numbers"
-        return None
+        step = np.gcd.reduce(steps.astype(np.int64)) if steps.max() < 2**53 else 1
+        expected_repeats = len(distinct) ** 2 / (2 * steps.sum() / step)
+        return "row numbers" if expected_repeats > UNLIKELY_REPEATS else None

@@ -159,7 +159,7 @@ class Verdict:
             rival = others[0] if others else CONSTANT
             told = [f"{capital(title(best))} wins: {self.evidence_on(best, rival)}."]
         else:
-            rival = next((name for name in self.contenders if name != best), CONSTANT)
+            rival = next((n for n in (self.recommended, *self.contenders) if n != best), CONSTANT)
             told = [
                 f"No clear winner among {listed(self.contenders)}: "
                 f"{self.evidence_on(best, rival)}.",

@@ -38,6 +38,9 @@ def table(**columns):
         ("n", np.arange(ROWS)[::-1], "left out"),
         ("n", 10 * np.arange(ROWS), "left out"),
         ("n", np.arange(ROWS) ** 2, "number"),
+        ("n", np.arange(ROWS) * 7 // 2, "left out"),
+        ("Year", 1950 + np.arange(ROWS), "number"),
+        ("Unnamed: 0", np.arange(ROWS) ** 2, "left out"),
         ("PatientId", np.arange(50) ** 2, "left out"),
         ("store_id", [4, 9, 11], "number"),
         ("humid", np.arange(ROWS) ** 2, "number"),
@@ -52,6 +55,11 @@ def table(**columns):
 )
 def test_column_is_taken_for_what_it_is(name, cells, role):
     assert roles(table(**{name: cells}))[name] == role
+
+
+def test_numbers_among_many_copies_of_one_remark_are_not_taken_for_categories():
+    with pytest.raises(ShakeoutError, match=r"line 27, column 'dose': '<0\.5'"):
+        load_dataset(table(dose=[*map(str, NOISE[:25]), *["<0.5"] * 35]))
 
 
 def test_options_overrule_the_choice():

@@ -74,9 +74,10 @@ def test_unusable_row_is_named(row, cause):
         ("a;b;label\n" + "950;1,5;x\n1.200;2,5;y\n" * 9, "line 3.*'1.200'.*thousands"),
         ("a,label\n" + "".join(f"{n * n} kg,{n % 2}\n" for n in range(40)), "line 2.*'0 kg'"),
         ("a,label\n" + "".join(f"1,{n * n}\n" for n in range(40)) + "1,1O", "line 42.*'1O'"),
+        ("a,label\n" + "".join(f"1,{n}\n" for n in range(40)) + ",780", "line 42.*totals"),
         ("a,label\n" + "1,x\n2,y\n" * 9 + "3," + "long " * 999, r"'(long ){12}\.\.\.' has 1"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_unusable_table_is_named(text, cause):
     with pytest.raises(ShakeoutError, match=cause):
