@@ -115,27 +115,28 @@ class ShakeoutEstimator(BaseEstimator):  # type: ignore[misc]
         cores = min(int(loky.cpu_count()), int(caffe.num_threads()))
         return max(1, jobs if jobs > 0 else cores + 1 + jobs)
 
-    def _checked(self, x: Any, reset: bool) -> Any:
-        """A DataFrame whose columns have names stays one, and they are matched by those."""
-        is_frame = isinstance(x, pandas.DataFrame)
-        if is_frame and not reset and self._data.columns:
+    def _as_matrix(self, x: Any, reset: bool) -> Any:
+        return validate_data(self, x, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
+
+    def _to_fit_on(self, x: Any) -> Any:
+        """A DataFrame stays one, unless it is numbers under numbered columns."""
+        if isinstance(x, pandas.DataFrame) and any(
+            isinstance(name, str) or dtype.kind not in "biuf" for name, dtype in x.dtypes.items()
+        ):
+            return validate_data(self, x, skip_check_array=True)
+        return self._as_matrix(x, reset=True)
+
+    def _to_predict(self, x: Any) -> Any:
+        """After a DataFrame, another's columns are matched by name, and a matrix's by place."""
+        if not self._data.columns:
+            return self._as_matrix(x, reset=False)
+        if isinstance(x, pandas.DataFrame):
             return x
-        if is_frame and reset and not all(dtype.kind in "biuf" for dtype in x.dtypes):
-            validate_data(self, x, reset=True, skip_check_array=True)
-            return x
-        if not reset and "category" in self._data.column_kinds:
-            x = check_array(x, dtype=object, ensure_all_finite=False)
-            validate_data(self, x, reset=False, skip_check_array=True)
-            return pandas.DataFrame(x, columns=self._given_names)
-        values = validate_data(
-            self, x, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"
-        )
-        if reset:
-            return x if hasattr(self, "feature_names_in_") else values
-        return pandas.DataFrame(values, columns=self._given_names) if self._data.columns else values
+        cells = validate_data(self, x, reset=False, dtype=None, ensure_all_finite=False)
+        return pandas.DataFrame(cells, columns=self._given_names)
 
     def _fit(self, x: Any, y: NDArray[Any]) -> Self:
-        x = self._checked(x, reset=True)
+        x = self._to_fit_on(x)
         check_consistent_length(x, y)
         if len(y) < FOLD_COUNT:
             raise ShakeoutError(
@@ -178,10 +179,9 @@ class ShakeoutEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _outputs(self, x: Any) -> NDArray[np.float64]:
         check_is_fitted(self, "best_params_")
-        raw = read_like(self._checked(x, reset=False), self._data, labelled=False)
+        raw = read_like(self._to_predict(x), self._data, labelled=False)
         examples = as_examples(raw, self._data, "the data")
-        total: NDArray[np.float64] = sum(net.outputs(examples) for net in self._nets)  # type: ignore[assignment]
-        return total / len(self._nets)
+        return np.asarray(sum(net.outputs(examples) for net in self._nets) / len(self._nets))
 
     def _target(self, y: ArrayLike | None) -> NDArray[Any]:
         if y is None:

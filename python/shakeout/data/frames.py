@@ -20,9 +20,16 @@ ADVICE = "; correct it, or name the column in --categories or --ignore"
 
 class Table:
     def __init__(self, columns: Sequence[Column], source: object) -> None:
-        self.columns, self.source = list(columns), source
+        self.source = source
+        self.set_columns(columns)
         if not columns or not len(columns[0].cells):
             raise ShakeoutError(f"{source} has no rows under its header")
+
+    def set_columns(self, columns: Sequence[Column]) -> None:
+        self.columns = list(columns)
+        self.by_key: dict[str, list[Column]] = {}
+        for column in columns:
+            self.by_key.setdefault(key(column.name), []).append(column)
 
     @classmethod
     def of_frame(cls, frame: Any, source: str = "the DataFrame") -> "Table":
@@ -33,9 +40,8 @@ class Table:
 
     def find(self, name: str) -> Column | None:
         """A name that fits exactly wins over one in another letter case."""
-        found = [column for column in self.columns if column.name == name] or [
-            column for column in self.columns if key(column.name) == key(name)
-        ]
+        alike = self.by_key.get(key(name), [])
+        found = [column for column in alike if column.name == name] or alike
         if len(found) > 1:
             raise ShakeoutError(f"{self.source} has several columns named {quoted(name)}")
         return found[0] if found else None
@@ -57,9 +63,11 @@ class Table:
         if lacking.all():
             raise ShakeoutError(f"{self.source}: the column {quoted(name)} holds no label")
         if lacking.any():
-            self.columns = [dataclasses.replace(c, cells=c.cells[~lacking]) for c in self.columns]
+            self.set_columns(
+                [dataclasses.replace(c, cells=c.cells[~lacking]) for c in self.columns]
+            )
         column = self.get(name)
-        self.columns.remove(column)
+        self.set_columns([other for other in self.columns if other is not column])
         detail = f"rows left out for having none: {lacking.sum():,}" if lacking.any() else ""
         return column.labels(task), ColumnNote(name=name, role="label", detail=detail)
 

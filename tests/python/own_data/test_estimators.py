@@ -40,6 +40,8 @@ def test_messy_frame_is_matched_by_name_pickles_and_leaves_no_files(monkeypatch,
     assert model.score(new, new["late"]) > 0.85
     restored = pickle.loads(pickle.dumps(model))
     assert (restored.predict_proba(new[new.columns[::-1]]) == model.predict_proba(new)).all()
+    with pytest.warns(UserWarning, match="feature names"):
+        assert (model.predict(new[frame.columns].to_numpy()) == model.predict(new)).all()
 
 
 def test_result_depends_on_the_seed_and_not_on_threads_or_the_order_of_rows():
