@@ -4,6 +4,7 @@ python -m benchmarks.table_speed steps        the same net and epochs as scikit-
 python -m benchmarks.table_speed JOB ROWS     fit, read, train, predict or compare, by default
 """
 
+import os
 import resource
 import statistics
 import sys
@@ -18,6 +19,7 @@ from typing import Any
 import numpy as np
 import pandas
 from sklearn.neural_network import MLPClassifier
+from threadpoolctl import threadpool_limits
 
 import shakeout
 from shakeout.nets import embedding
@@ -40,13 +42,14 @@ def table(rows: int) -> Any:
 
 
 def seconds(job: Callable[[], object]) -> float:
-    began = time.perf_counter()
+    """Of processor time, in all threads and worker processes."""
+    began = sum(os.times()[:4])
     job()
-    return time.perf_counter() - began
+    return sum(os.times()[:4]) - began
 
 
 def steps() -> None:
-    """Whole calls of `fit`. Our net learns from four fifths of the rows that it is given."""
+    """Whole fits on one thread. Our net learns from four fifths of the rows that it is given."""
     warnings.simplefilter("ignore")
     embedding.MOST_STEPS = 0  # So that both nets have one input for each column.
     for rows, columns, widths, epochs in SHAPES:
@@ -65,7 +68,8 @@ def steps() -> None:
                 iterations=epochs * rows // BATCH_SIZE,
             )  # fmt: skip
             jobs[method] = partial(ours.fit, x, y)
-        times = [list(map(seconds, jobs.values())) for _ in range(3)]
+        with threadpool_limits(1):
+            times = [list(map(seconds, jobs.values())) for _ in range(3)]
         medians = zip(jobs, map(statistics.median, zip(*times, strict=True)), strict=True)
         print(columns, widths, "; ".join(f"{name} {taken:.2f} s" for name, taken in medians))
 
@@ -82,8 +86,10 @@ def by_default(job: str, rows: int, folder: Path) -> None:
         "predict": lambda: shakeout.predict(run, path).csv(),
         "compare": lambda: shakeout.compare(data=path, out=run),
     }
-    taken, peak = seconds(jobs[job]), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(f"{job} on {rows:,} rows: {taken:.1f} s, {peak / 1024:,.0f} MiB in this process")
+    began = time.perf_counter()
+    used, peak = seconds(jobs[job]), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    times = f"{time.perf_counter() - began:.1f} s, {used:.1f} s of processor time"
+    print(f"{job} on {rows:,} rows: {times}, {peak / 1024:,.0f} MiB in this process")
 
 
 if __name__ == "__main__":

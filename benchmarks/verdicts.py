@@ -90,12 +90,15 @@ def draw(number: int) -> Iterator[Claims]:
 
 
 def main(out: Path, draws: int) -> None:
-    """Shares of the draws. `covers` is how often the interval holds the mean gap of all draws."""
+    """Shares of the draws. `covers` is how often the interval holds the true gap: zero where
+    that is known, and otherwise the mean gap of all draws."""
     frame = pandas.DataFrame(claim for number in range(draws) for claim in draw(number))
     keys = ["case", "metric", "folds", "seeds"]
-    truth = frame.groupby(keys)["gap"].transform("mean")
+    is_noise = frame["case"].str.startswith("noise") & (frame["metric"] != "log-loss")
+    is_zero = is_noise | frame["case"].str.endswith("twins")
+    truth = frame.groupby(keys)["gap"].transform("mean").mask(is_zero, 0)
     frame["covers"] = (frame.pop("low") <= truth) & (truth <= frame.pop("high"))
-    summary = frame.groupby(keys).mean().assign(draws=draws)
+    summary = frame.groupby(keys).mean().assign(draws=frame.groupby(keys).size())
     summary.to_csv(out, float_format="%.4g")
     print(summary.to_string())
 
