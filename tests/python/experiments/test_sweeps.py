@@ -68,7 +68,7 @@ def test_failed_run_costs_only_itself_and_weights_are_kept_only_when_wanted():
     sweeper.run(runs)
     assert not list(Path().rglob("*.caffemodel"))
     sweeper.run(runs[:1], keep_weights=True)
-    assert len(list(Path().rglob("*.caffemodel"))) == 1
+    assert len(list(Path().glob("runs/*/*.caffemodel"))) == 1
 
 
 @pytest.mark.parametrize(("data", "density"), [("mnist", 0.19), ("cifar10", 1)])
