@@ -52,7 +52,9 @@ class Column:
             raise ShakeoutError(
                 f"the column {quoted(self.name)} holds neither numbers nor text: {error}"
             ) from None
-        return codes % (len(distinct) + 1), [*map(label_text, distinct.tolist()), ""]
+        # Text stays as it is spelt, padding included, as ONNX will need it so.
+        texts = [each if isinstance(each, str) else label_text(each) for each in distinct.tolist()]
+        return codes % (len(texts) + 1), [*texts, ""]
 
     @cached_property
     def _keys(self) -> list[str]:

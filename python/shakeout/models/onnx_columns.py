@@ -16,9 +16,10 @@ USUAL_MARKS = ("NaN", "<NA>", "NaT")
 
 def spellings_of(category: CategoryInput) -> dict[str, int]:
     """Each text that stands for one of its keys. ONNX compares text exactly."""
-    known = {*category.spellings, *NO_CATEGORY, *USUAL_MARKS}
+    known = {*category.spellings, *map(str.strip, category.spellings), *NO_CATEGORY, *USUAL_MARKS}
     known |= {form for k in category.keys if WHOLE_NUMBER.fullmatch(k) for form in (k, f"{k}.0")}
     forms = {f(t) for t in known for f in (str, str.lower, str.upper, str.title, str.capitalize)}
+    forms |= {f" {text}" for text in forms}  # As after a comma, where our reader drops the space.
     places = {key: place for place, key in enumerate(category.keys)}
     return {text: places[key] for text in sorted(forms) if (key := category_key(text)) in places}
 

@@ -100,11 +100,11 @@ def predict(
     raw = read_like(data, trained_on, labelled=False)
     examples = as_examples(raw, trained_on, data if is_path(data) else "the array")
     names = raw.names or tuple(str(row + 1) for row in range(len(examples)))
-    for column, rows in model.encoding.unknown_in(examples).items() if model.encoding else ():
+    if unknown := model.encoding and model.encoding.unknown_in(examples):
+        counts = (f"{trained_on.columns[column]} ({rows:,})" for column, rows in unknown.items())
         log.warning(
-            "Column '%s': %d of %d rows have a category that was rare or absent in training.",
-            trained_on.columns[column], rows, len(examples),
-        )  # fmt: skip
+            "Rows with a category that was rare or absent in training: %s", ", ".join(counts)
+        )
     mean, spread = with_own_random_stream(seed, lambda: mean_and_spread(model, examples, samples))
     finite = np.isfinite(mean).all(axis=1)
     if not finite.all():

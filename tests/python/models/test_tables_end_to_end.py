@@ -18,12 +18,17 @@ from support.tables import flowers, orders
 
 def trained(label, **choices):
     other = {"late": "days", "days": "late"}[label]
-    return train(describe_run(data=orders(300), label=label, ignore=other, **choices), "run")
+    return train(
+        describe_run(
+            data=orders(300).replace("sea", "sea  "), label=label, ignore=other, **choices
+        ),
+        "run",
+    )
 
 
 def new_orders():
     frame = orders(40, seed=1).set_axis(range(100, 140))
-    frame.loc[100:102, "carrier"] = ["barge", "RAIL", "n/a"]
+    frame.loc[100:104, "carrier"] = ["barge", "RAIL", "n/a", "sea  ", " air"]
     return frame[frame.columns[::-1]]
 
 
@@ -58,7 +63,7 @@ def test_regression_answers_in_the_labels_units(caplog):
     record, new = trained("days"), new_orders()
     assert record.test_error < orders()["days"].std() / 2
     prediction = predict("run", new)
-    assert "'carrier': 1 of 40 rows" in caplog.text
+    assert "absent in training: carrier (1)" in caplog.text
     score = evaluate("run", data=new)
     assert score.error == pytest.approx(root_mean_squared_error(new["days"], prediction.labels))
     assert prediction.to_frame().index.equals(new.index)
