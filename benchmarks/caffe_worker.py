@@ -9,7 +9,7 @@ import caffe
 import numpy as np
 
 CHECK_SEED = 7
-NOISE_IN_NAMES = re.compile(r"void |\w+_detail::|caffe::|gpu::|__nv_\w+<|std::")
+NOISE_IN_NAMES = re.compile(r"\(.*|void |\w+_detail::|caffe::|gpu::|__nv_\w+<|std::")
 
 
 def first_pass(folder: Path) -> Any:

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "gpu/descriptors.hpp"
-#include "gpu/gradients.hpp"
+#include "gpu/products.hpp"
 
 namespace caffe::gpu {
 
@@ -22,7 +22,7 @@ class Convolver {
   explicit Convolver(const ConvolutionShape& shape);
 
   /// False if cuDNN has no acceptable algorithm for one of them.
-  bool IsUsable() const { return forward_ && input_gradient_ && weight_gradient_; }
+  bool IsUsable() const { return forward_ && input_gradient_ && (weight_gradient_ || patches_); }
 
   void Forward(const Dtype* x, const Dtype* w, Dtype* y) const;
   void InputGradient(const Dtype* dy, const Dtype* w, Dtype* dx) const;
@@ -38,9 +38,13 @@ class Convolver {
   };
 
   template <typename Result, typename Rank, typename Measure, typename... Operands>
-  static std::optional<Plan<decltype(Result::algo)>> Choose(Rank rank, Measure measure,
-                                                            const Operands&... operands);
+  std::optional<Plan<decltype(Result::algo)>> Choose(Rank rank, Measure measure,
+                                                     decltype(Result::algo) winograd,
+                                                     const Operands&... operands) const;
 
+  /// cuDNN's Winograd for kernels above 3 × 3 errs by 6e-4, more than TF32 does.
+  const bool avoids_winograd_;
+  std::optional<Patches> patches_;  // For the weights' gradient in its place, where they are few.
   FilterDescriptor weights_;
   ConvolutionDescriptor window_;
   std::optional<Plan<cudnnConvolutionFwdAlgo_t>> forward_;

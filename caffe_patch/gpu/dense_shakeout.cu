@@ -5,6 +5,7 @@
 #include "engines/registry.hpp"
 #include "gpu/gradients.hpp"
 #include "gpu/loops.cuh"
+#include "gpu/products.hpp"
 
 namespace caffe::gpu {
 
@@ -42,8 +43,8 @@ class DenseShakeout : public ShakeoutLayer<float> {
       const int row = i / joined.width;
       if (bias && i % joined.width == 0) weights[joined.BiasOf(row)] = bias[row];
     });
-    caffe_gpu_gemm(CblasNoTrans, CblasTrans, rows_, outputs_, joined.stride(), 1.f, inputs, weights,
-                   0.f, top[0]->mutable_gpu_data());
+    MultiplyByTransposed(rows_, outputs_, joined.stride(), inputs, weights,
+                         top[0]->mutable_gpu_data());
   }
 
   void Backward_gpu(const Blobs& top, const vector<bool>& propagate_down,

@@ -2,6 +2,7 @@
 #include "engines/registry.hpp"
 #include "gpu/gradients.hpp"
 #include "gpu/hooks.hpp"
+#include "gpu/products.hpp"
 
 namespace caffe::gpu {
 namespace {
@@ -15,8 +16,12 @@ class InnerProduct : public InnerProductLayer<float> {
   void Forward_gpu(const Blobs& bottom, const Blobs& top) override {
     if (M_ == 0) return;
     float* y = top[0]->mutable_gpu_data();
-    caffe_gpu_gemm(CblasNoTrans, transpose_ ? CblasNoTrans : CblasTrans, M_, N_, K_, 1.f,
-                   bottom[0]->gpu_data(), blobs_[0]->gpu_data(), 0.f, y);
+    const float *x = bottom[0]->gpu_data(), *w = blobs_[0]->gpu_data();
+    if (transpose_) {
+      caffe_gpu_gemm(CblasNoTrans, CblasNoTrans, M_, N_, K_, 1.f, x, w, 0.f, y);
+    } else {
+      MultiplyByTransposed(M_, N_, K_, x, w, y);
+    }
     if (bias_term_) AddBias({M_, N_, 1}, blobs_[1]->gpu_data(), y);
   }
 

@@ -21,8 +21,7 @@ from pathlib import Path
 BUNDLE = Path(__file__).resolve().parent
 TESTS = BUNDLE / "tests/python"
 UPSTREAM_SHARDS = 6
-# On a GPU: seconds from the start, by which the tests and then the benchmark must have ended.
-TESTS_DEADLINE, DEADLINE = 270, 475
+DEADLINE = 570  # On a GPU: seconds from the start, by which every step must have ended.
 MAX_TEST_ERROR = 13  # The CPU reaches 10 to 11 percent, and guessing 90.
 FROM_THE_HOST = r"lib(c|m|dl|rt|z|resolv|pthread|stdc\+\+|gcc_s|cu(dart|blas|blasLt|rand|dnn))\.so"
 
@@ -78,10 +77,10 @@ class Host:
                 )
                 script.chmod(0o755)
 
-    def run(self, name, command, deadline=TESTS_DEADLINE, judge=lambda log: None):
+    def run(self, name, command, judge=lambda log: None):
         """Prints the outcome, and returns whether it passed. `judge` may name a fault."""
         began, log = time.monotonic(), self.out / f"{name}.log"
-        limit = self.started + deadline - began if self.has_deadlines else None
+        limit = self.started + DEADLINE - began if self.has_deadlines else None
         try:
             with log.open("w") as file:
                 process = subprocess.Popen(
@@ -114,11 +113,22 @@ def foreign_libraries(ldd_output):
     )
 
 
+def pytest_on(host, device):
+    mode = "cpu" if device == "cpu" else "gpu"
+    return [host.bin / "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "--device", mode]
+
+
+def googletests(host, device):
+    """They wait for the card millions of times, and each wait is slow while it is shared."""
+    pytest, suites = pytest_on(host, device), f"{TESTS}/building/test_upstream_suites.py"
+    yield "layer-cpp", [*pytest, f"{suites}::test_our_googletest_suite"]
+    for shard in range(UPSTREAM_SHARDS):
+        yield f"caffe-{shard}", [*pytest, f"{suites}::test_caffes_googletest_suite[{shard}]"]
+
+
 def tests(host, device):
     """The arguments of host.run for each step that may run beside the others, longest first."""
-    mode = "cpu" if device == "cpu" else "gpu"
-    pytest = [host.bin / "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "--device", mode]
-    suites = f"{TESTS}/building/test_upstream_suites.py"
+    pytest = pytest_on(host, device)
     if device == "gpu":
         sanitizer = ["compute-sanitizer", "--error-exitcode=1", host.native / "shakeout_tests"]
         yield "sanitizer", [*sanitizer, "--gtest_filter=*/2.*:*/3.*-*EveryGradient*"]
@@ -128,16 +138,14 @@ def tests(host, device):
     yield "parity", [*pytest, TESTS / "gpu", f"--ignore={replay}"]
     yield "replay", [*pytest, replay]
     yield "wiring", [*pytest, TESTS / "wiring", "-k", "not every_pair"]
-    yield "layer", [*pytest, TESTS / "layer", f"{suites}::test_our_googletest_suite"]
-    for shard in range(UPSTREAM_SHARDS):
-        yield f"caffe-{shard}", [*pytest, f"{suites}::test_caffes_googletest_suite[{shard}]"]
+    yield "layer", [*pytest, TESTS / "layer"]
 
     def learned(_):
         error = json.loads((host.work / "run/record.json").read_text())["test_error"]
         return error > MAX_TEST_ERROR and f"the test error is {error}%"
 
-    training = [host.bin / "shakeout", "train", "--device", mode, "--out", "run"]
-    yield "training", training, TESTS_DEADLINE, learned
+    training = [host.bin / "shakeout", "train", "--device", pytest[-1], "--out", "run"]
+    yield "training", training, learned
 
 
 def check(host, device, only):
@@ -149,17 +157,21 @@ def check(host, device, only):
         "device", [host.bin / "caffe", "device_query", "-gpu", "0"]
     ):
         return False
-    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8)) as pool:
-        steps = [step for step in tests(host, device) if step[0].startswith(only)]
-        passed = list(pool.map(lambda step: host.run(*step), steps))
-    if not "benchmark".startswith(only):
-        return all(passed) and bool(passed)
+
+    def run_all(steps, at_once):
+        with ThreadPoolExecutor(at_once) as pool:
+            wanted = [step for step in steps if step[0].startswith(only)]
+            return list(pool.map(lambda step: host.run(*step), wanted))
+
     benchmark = [host.bin / "python", "-m", "benchmarks.gpu", "--csv", host.out / "gpu.csv"]
     if device != "gpu":
         benchmark[-1] = host.out / "rehearsal.csv"
         benchmark += ["--rounds", "1", "--device", "cpu" if device == "cpu" else "gpu"]
-    del host.environment["OMP_WAIT_POLICY"]
-    return host.run("benchmark", benchmark, DEADLINE) and all(passed)
+    cores = min(len(os.sched_getaffinity(0)), 8)
+    passed = run_all(tests(host, device), cores)
+    passed += run_all([("benchmark", ["env", "-u", "OMP_WAIT_POLICY", *benchmark])], 1)
+    passed += run_all(googletests(host, device), 1 if device == "gpu" else cores)
+    return all(passed) and bool(passed)
 
 
 def main():

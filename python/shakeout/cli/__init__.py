@@ -1,5 +1,6 @@
 """The `shakeout` command. Each subcommand is a few lines over a public function."""
 
+import io
 import signal
 import sys
 
@@ -26,6 +27,8 @@ for panel, commands in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The help has τ, and a terminal may not.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # As an exception, so that a run being trained saves its checkpoint.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:

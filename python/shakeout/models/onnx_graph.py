@@ -87,7 +87,6 @@ def pooling(graph: Graph, layer: Any, x: str) -> str:
         return graph.add("GlobalMaxPool" if param.pool == param.MAX else "GlobalAveragePool", x)
     kernel, stride, pad = (np.array(window(param, name, 0)) for name in ("kernel", "stride", "pad"))
     inputs, outputs = (np.array(graph.shape(blob)[2:]) for blob in (layer.bottom[0], layer.top[0]))
-    require(((outputs - 1) * stride < inputs + pad).all(), layer, "if every window meets the image")
     reach = ((outputs - 1) * stride + kernel - pad - inputs).clip(0)
     common = {
         "kernel_shape": kernel.tolist(),

@@ -98,6 +98,12 @@ def test_losses(shape, settings):
         assert_close(on_gpu, on_cpu, 2e-5)
 
 
+@pytest.mark.parametrize("kind", ["InnerProduct", "Shakeout"])
+@pytest.mark.parametrize("outputs", [1, 7, 16, 17])
+def test_few_outputs_of_many_inputs(kind, outputs):
+    check(inputs(x=(9, 1001)) + dense("y", "x", outputs, kind))
+
+
 def test_convolution_with_two_axes_before_the_channels():
     check(inputs(x=(2, 3, 2, 5, 5)) + convolution("y", "x", 3, "kernel_size: 2 axis: 2"))
 

@@ -147,7 +147,7 @@ def test_mixture_prior_has_the_right_gradient_and_finds_clusters():
 
     np.testing.assert_allclose(
         prior.step(w),
-        (penalty(w + np.float64(1e-5)) - penalty(w - np.float64(1e-5))) / 2e-5,
+        (penalty(w.astype(float) + 1e-5) - penalty(w.astype(float) - 1e-5)) / 2e-5,
         atol=1e-4,
     )
     for _ in range(600):
