@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 namespace caffe {
 namespace {
@@ -17,9 +18,11 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-constexpr auto kWindow = 30ms, kCalmBeforeSpinning = 300ms;
+constexpr auto kWindow = 50ms, kCalmBeforeSpinning = 200ms;
 // Two tasks that share a core take turns at least 250 times a second.
-constexpr double kBusyPreemptionsPerSecond = 120;
+constexpr double kBusyPreemptionsPerSecond = 160;
+// The kernel's own brief tasks preempt too, but take less of a core than this.
+constexpr double kBusyLostCores = 0.3;
 
 /// libgomp's spin count cannot be set once it has loaded. But as its manual says under
 /// GOMP_SPINCOUNT, it spins only 100 times while it has more threads than cores. These sleep.
@@ -30,7 +33,8 @@ class SleepingTeam {
 #pragma omp parallel num_threads(workers + 1)
           std::this_thread::yield();
           released.wait();
-        }) {}
+        }) {
+  }
   ~SleepingTeam() {
     release_.set_value();
     leader_.join();
@@ -41,16 +45,23 @@ class SleepingTeam {
   std::thread leader_;
 };
 
-long Preemptions() {
-  rusage usage;
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_nivcsw;
-}
+struct Usage {
+  Usage() {
+    rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    preemptions = usage.ru_nivcsw;
+    cpu_seconds = usage.ru_utime.tv_sec + usage.ru_stime.tv_sec +
+                  1e-6 * (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+  }
+
+  long preemptions;
+  double cpu_seconds;
+};
 
 struct Load {
   std::mutex mutex;
   Clock::time_point measured = Clock::now(), last_busy;
-  long preemptions = Preemptions();
+  Usage usage;
   std::unique_ptr<SleepingTeam> team;
 };
 
@@ -72,12 +83,12 @@ void AdaptWaitingToLoad() {
   const Clock::time_point now = Clock::now();
   if (!lock || now - load.measured < kWindow) return;
 
-  const long preemptions = Preemptions();
+  const Usage before = std::exchange(load.usage, Usage());
   const double seconds = std::chrono::duration<double>(now - load.measured).count();
-  const bool is_busy = (preemptions - load.preemptions) / seconds > kBusyPreemptionsPerSecond;
   load.measured = now;
-  load.preemptions = preemptions;
-  if (is_busy) {
+  const double preemptions = (load.usage.preemptions - before.preemptions) / seconds;
+  const double cores = (load.usage.cpu_seconds - before.cpu_seconds) / seconds;
+  if (preemptions > kBusyPreemptionsPerSecond && omp_get_max_threads() - cores > kBusyLostCores) {
     load.last_busy = now;
     const int idle_cores = std::max(0, omp_get_num_procs() - omp_get_max_threads());
     if (!load.team) load.team = std::make_unique<SleepingTeam>(idle_cores + 1);

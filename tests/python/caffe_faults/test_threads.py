@@ -165,7 +165,7 @@ print("weights", zlib.crc32(solver.net.params["hidden"][0].data.tobytes()))
 
 @pytest.mark.cpu
 def test_results_do_not_depend_on_the_load():
-    images = data_layer(make_lmdb(), batch=64).replace('top: "data"', 'top: "images"')
+    images = data_layer(make_lmdb(), batch=64).replace('"data"', '"images"')
     solver_file(classifier(images + convolution("data", "images", 16)), base_lr=1e-4)
     spinning = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}
 
