@@ -37,6 +37,7 @@ else:
     trained()
     assert not signal.pthread_sigmask(signal.SIG_BLOCK, [])
 signal.setitimer(signal.ITIMER_REAL, 0)
+signal.signal(signal.SIGALRM, signal.SIG_IGN)  # One that is still pending would end the exit.
 print("same", all(map(np.array_equal, *results)))
 """
 
