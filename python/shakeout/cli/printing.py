@@ -9,6 +9,7 @@ from pathlib import Path
 from ..description import DataSpec
 from ..experiments.comparison import Comparison
 from ..record import RunRecord
+from ..report.verdict import capital
 from ..tasks import Task
 from ..training import Estimate
 
@@ -85,11 +86,9 @@ def scores_text(
     part: str, task: Task, error: float, scores: Mapping[str, float], on: str = ""
 ) -> str:
     first, *others = task.metrics.values()
-    text = f"{part} {first.title} {first.number(error)}{first.unit}".strip() + f" on {on}" * bool(
-        on
-    )
+    text = capital(f"{part} {first.title} {first.number(error)}{first.unit}".strip())
     more = [f"{m.title} {m.number(scores[m.name])}{m.unit}" for m in others if m.name in scores]
-    return text[0].upper() + text[1:] + f" ({', '.join(more)})" * bool(more)
+    return text + f" on {on}" * bool(on) + f" ({', '.join(more)})" * bool(more)
 
 
 def print_run(record: RunRecord, folder: Path) -> None:

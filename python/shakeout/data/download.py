@@ -29,10 +29,12 @@ def download_file(url: str, path: Path, checksum: str) -> None:
         if matches(path, checksum):
             return
         # What an earlier transfer left may be of another file, so that one gets a second chance.
-        while not matches(partial, checksum):
+        is_whole = matches(partial, checksum)
+        while not is_whole:
             was_resumed = size_of(partial) > 0
             transfer_with_retries(url, partial)
-            if not matches(partial, checksum):
+            is_whole = matches(partial, checksum)
+            if not is_whole:
                 partial.unlink()
                 if not was_resumed:
                     raise DownloadError("the file does not have its publisher's checksum")

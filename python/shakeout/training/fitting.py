@@ -1,6 +1,5 @@
 """A description to a model in memory, with its record."""
 
-import contextlib
 import os
 import platform
 import time
@@ -92,6 +91,13 @@ def write_solver(spec: RunSpec, plan: nets.NetPlan, run: Path) -> Path:
     return run / "solver.prototxt"
 
 
+def open_solver(spec: RunSpec, plan: nets.NetPlan, run: Path | None) -> Any:
+    if run:
+        return caffe.get_solver(write_solver(spec, plan, run))
+    with as_path(solver_of(spec, plan, None)) as path:
+        return caffe.get_solver(path)
+
+
 def fit_in_memory(spec: RunSpec, dataset: Dataset) -> Fit:
     """Of a table, on this thread's device. It writes nothing."""
     rehearsed = fit_in_memory(spec.rehearsal, dataset).record if spec.rehearsal else None
@@ -112,9 +118,7 @@ def fit(
     started, seen = time.monotonic(), dataset.seen_by(spec)
     plan = plan_of(spec, seen)
     model = Model(plan.deploy_net(), spec, plan.encoding)
-    with contextlib.ExitStack() as stack:
-        path = write_solver(spec, plan, run) if run else None
-        solver = caffe.get_solver(path or stack.enter_context(as_path(solver_of(spec, plan, None))))
+    solver = open_solver(spec, plan, run)
     loop = TrainingLoop(
         solver,
         model,
